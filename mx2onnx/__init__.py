@@ -1,0 +1,57 @@
+"""Turn MXNet and Gluon models into ONNX, on a machine that has no MXNet."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import ExportError, ExportWarning
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .api import convert, export
+    from .builder import Builder
+    from .compat import export_model, get_operator_support
+    from .graph.ir import Value
+    from .read.attributes import Floats, Ints
+    from .registry import local_converters, register
+    from .verification.verify import verify
+
+# Imported at first use, since onnx takes longer to load than `--help` may.
+_MODULE_OF = {
+    "Builder": "builder",
+    "Floats": "read.attributes",
+    "Ints": "read.attributes",
+    "Value": "graph.ir",
+    "convert": "api",
+    "export": "api",
+    "export_model": "compat",
+    "get_operator_support": "compat",
+    "local_converters": "registry",
+    "register": "registry",
+    "verify": "verification.verify",
+}
+__all__ = [
+    "Builder",
+    "ExportError",
+    "ExportWarning",
+    "Floats",
+    "Ints",
+    "Value",
+    "__version__",
+    "convert",
+    "export",
+    "export_model",
+    "get_operator_support",
+    "local_converters",
+    "register",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,187 @@
+"""Working out the shapes and dtypes that the user left out.
+
+Nothing in a symbol file states them, so each possibility is tried on the converters, which refuse
+what their layers cannot take. An answer is used only if the model leaves no other as good.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from .errors import DynamicSizeError, ExportError, OpsetError, ShapeError
+from .graph.sizes import Atom, Dim, Size, symbol
+from .inputs import GivenShape
+from .read.attributes import Ints, parser_for
+from .read.symbol import Entry, walk
+from .translation import InputType, Translation, Translator
+
+_RANKS = (2, 4, 3, 5, 1)
+_MOST_TRIES = 200
+_AXIS_NAMES = {3: "W", 4: "HW", 5: "DHW"}
+
+
+class Deduction:
+    def __init__(self, translator: Translator) -> None:
+        self.translator, self.plan = translator, translator.plan
+        self.given_shapes, self.given_dtypes = self.plan.shapes, self.plan.dtypes
+        self.unshaped = [name for name in self.plan.inputs if name not in self.given_shapes]
+
+    def best(self) -> Translation:
+        """The translation to use, or else the one whose error says most."""
+        options = {name: list(self._options(name)) for name in self.plan.inputs}
+        chosen, result = self._search(options)
+        if result.error is None:
+            chosen, result = self._settle_ranks(chosen, result)
+        elif self.unshaped and isinstance(result.error, ShapeError | DynamicSizeError):
+            tried = ", ".join(f"{name!r} as {list(chosen[name].shape)}" for name in self.unshaped)
+            result.error = self._ask(chosen, f"The nearest try, {tried}, failed at {result.error}")
+        return result if result.error else self._with_usual_names(result)
+
+    def _options(self, name: str) -> Iterator[InputType]:
+        shapes = [self.given_shapes[name]] if name in self.given_shapes else self._shapes(name)
+        for dtype in [self.given_dtypes[name]] if name in self.given_dtypes else self._dtypes(name):
+            for shape in shapes:
+                yield self._typed(name, dtype, shape)
+
+    def _typed(self, name: str, dtype: np.dtype, shape: GivenShape) -> InputType:
+        def size_of(axis: int, size: int | str | None) -> Size:
+            if size is None:
+                self.translator.anonymous.add(Atom(f"{name}_{axis}", "input"))
+                return symbol(f"{name}_{axis}")
+            return symbol(size) if isinstance(size, str) else size
+
+        return InputType(dtype, tuple(size_of(axis, size) for axis, size in enumerate(shape)))
+
+    def _hint(self, name: str, key: str, kind: object) -> object:
+        try:
+            return parser_for(kind)(self.plan.variables[name].attrs.get(key, "?"))
+        except ValueError:
+            return None
+
+    def _hinted_shape(self, name: str) -> GivenShape | None:
+        hint = self._hint(name, "__shape__", Ints)
+        if not isinstance(hint, tuple) or not (hint or self.plan.symbol.numpy_shapes):
+            return None
+        return tuple(size if size > 0 else None for size in hint)
+
+    def _shapes(self, name: str) -> list[GivenShape]:
+        hint = self._hinted_shape(name)
+        if hint is None:
+            return [(None,) * rank for rank in _RANKS]
+        # The batch and the spatial sizes stay dynamic if the layers allow it.
+        channels = (
+            {1: hint[1]} if len(hint) > 3 and hint[1] == min(s or 0 for s in hint[1:]) else {}
+        )
+        loose = tuple(channels.get(axis) for axis in range(len(hint)))
+        return list(dict.fromkeys([loose, (None, *hint[1:])[: len(hint)], hint]))
+
+    def _dtypes(self, name: str) -> list[np.dtype]:
+        hint = self._hint(name, "__dtype__", np.dtype)
+        stored = [tensor.dtype for tensor in self.plan.weights.values()]
+        ordered = [*([hint] if isinstance(hint, np.dtype) else []), np.dtype(np.float32), *stored]
+        return list(dict.fromkeys(ordered))
+
+    def _search(
+        self, options: Mapping[str, list[InputType]]
+    ) -> tuple[dict[str, InputType], Translation]:
+        """Backtracking, which changes only inputs that the failing layer depends on."""
+        names = list(options)
+        picks = dict.fromkeys(names, 0)
+        blamed: dict[str, set[str]] = {name: set() for name in names}
+        furthest = None
+        for _ in range(_MOST_TRIES):
+            chosen = {name: options[name][picks[name]] for name in names}
+            result = self.translator.translate(chosen)
+            if result.error is None or isinstance(result.error, OpsetError):
+                return chosen, result
+            if furthest is None or len(result.builder.results) > len(furthest[1].builder.results):
+                furthest = chosen, result
+            suspects = self._inputs_of_failure(result) & {*names}
+            while suspects:
+                last = max(suspects, key=names.index)
+                blamed[last] |= suspects - {last}
+                for later in names[names.index(last) + 1 :]:
+                    picks[later], blamed[later] = 0, set()
+                picks[last] += 1
+                if picks[last] < len(options[last]):
+                    break
+                suspects = set(blamed[last])
+            else:
+                break
+        assert furthest is not None
+        return furthest
+
+    def _inputs_of_failure(self, result: Translation) -> set[str]:
+        failed = next(
+            (x for x in self.plan.selection.layers if x not in result.builder.results), None
+        )
+        layers = walk([Entry(failed, 0)]) if failed else self.plan.selection.layers
+        return {layer.name for layer in layers if layer.is_variable}
+
+    def _settle_ranks(
+        self, chosen: dict[str, InputType], result: Translation
+    ) -> tuple[dict[str, InputType], Translation]:
+        unhinted = [name for name in self.unshaped if self._hinted_shape(name) is None]
+        for name in unhinted:
+            rivals = [(chosen, result)]
+            for rank in _RANKS:
+                if rank != len(chosen[name].shape):
+                    other = {**chosen, name: self._typed(name, chosen[name].dtype, (None,) * rank)}
+                    rivals.append((other, self.translator.translate(other)))
+            scores = [_fit(tried[name], outcome) for tried, outcome in rivals]
+            chosen, result = rivals[scores.index(max(scores))]
+            if scores.count(max(scores)) > 1:
+                result.error = self._ask(chosen, "The model takes inputs of several ranks.", name)
+                return chosen, result
+        if len(unhinted) > 1:  # Inputs may tie each other down, and still be free together.
+            deeper = {
+                n: self._typed(n, chosen[n].dtype, (None,) * (len(chosen[n].shape) + 1))
+                for n in unhinted
+            }
+            other_result = self.translator.translate({**chosen, **deeper})
+            if all(_fit(deeper[n], other_result) >= _fit(chosen[n], result) for n in unhinted):
+                result.error = self._ask(chosen, "The model takes inputs of several ranks.")
+        return chosen, result
+
+    def _with_usual_names(self, result: Translation) -> Translation:
+        """N, H and W, where there is one input and its fixed channels show the layout."""
+        if len(self.plan.inputs) != 1 or not self.unshaped:
+            return result
+        ((name, found),) = result.types.items()
+        rank, shape = len(found.shape), found.shape
+        dynamic = [axis for axis, size in enumerate(shape) if isinstance(size, Dim)]
+        is_image = rank > 3 and dynamic in ([0, *range(2, rank)], [*range(rank - 1)])
+        if not (dynamic == [0] or is_image) or len({*shape}) < len(dynamic) + (rank > 1):
+            return result
+        names = dict(zip(dynamic, "N" + _AXIS_NAMES.get(rank, "")))
+        named = tuple(
+            symbol(names[axis]) if axis in names else size for axis, size in enumerate(shape)
+        )
+        return self.translator.translate({name: InputType(found.dtype, named)})
+
+    def _ask(
+        self, chosen: Mapping[str, InputType], reason: str, only: str | None = None
+    ) -> ExportError:
+        names = [only] if only else self.unshaped
+        flags = []
+        for name in names:
+            rank = len(chosen[name].shape)
+            example = "N,3,224,224" if rank == 4 else ",".join(["N", *["SIZE"] * (rank - 1)])
+            flags.append(f"--shape {shlex.quote(f'{name}={example}')}")
+        return ShapeError(
+            f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out. "
+            f"Add it, with the real sizes and axes: {' '.join(flags)} (`shapes` in Python). "
+            + reason
+        )
+
+
+def _fit(tried: InputType, result: Translation) -> int:
+    """How well the model bears out a rank: best if its weights give one of the sizes."""
+    if result.error:
+        return 0
+    atoms = [size.atom for size in tried.shape if isinstance(size, Dim)]
+    sizes = [result.fixed[atom][0] for atom in atoms if atom in result.fixed]
+    if any(isinstance(size, int) and size > 1 for size in sizes):
+        return 3
+    return 1 if 1 in sizes or result.restrictions().keys() & {*atoms} else 2

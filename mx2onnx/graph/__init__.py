@@ -1,0 +1,1 @@
+"""Building, tidying and writing an ONNX graph. Nothing here knows of MXNet."""

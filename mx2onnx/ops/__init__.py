@@ -1,0 +1,37 @@
+"""The built-in converters, a file to a family, and the names that they all import."""
+
+import importlib
+import pkgutil
+
+from numpy import dtype as DType
+
+from ..builder import Builder
+from ..errors import ExportError, OpsetError, ShapeError
+from ..graph.ir import Value
+from ..graph.sizes import Dim, Shape, Size
+from ..read.attributes import Floats, Ints
+from ..registry import refuse, register
+from ..signature import Label, Weight
+
+__all__ = [
+    "Builder",
+    "DType",
+    "Dim",
+    "ExportError",
+    "Floats",
+    "Ints",
+    "Label",
+    "OpsetError",
+    "Shape",
+    "ShapeError",
+    "Size",
+    "Value",
+    "Weight",
+    "refuse",
+    "register",
+]
+
+
+def load() -> None:
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(module.name)

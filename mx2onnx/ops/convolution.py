@@ -1,0 +1,91 @@
+"""Convolution, in one to three dimensions and in either layout."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from . import Builder, Ints, ShapeError, Value, Weight, register
+from .dense import checked_bias
+
+Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
+
+
+class Window(NamedTuple):
+    """A sliding window, with an item for each spatial axis in every field."""
+
+    kernel: Ints
+    stride: Ints
+    dilate: Ints
+    pad: Ints
+
+    @classmethod
+    def of(cls, kernel: Ints, stride: Ints = (), dilate: Ints = (), pad: Ints = ()) -> "Window":
+        """An empty tuple stands for the default."""
+        ones, zeros = (1,) * len(kernel), (0,) * len(kernel)
+        window = cls(kernel, stride or ones, dilate or ones, pad or zeros)
+        if (
+            len({len(part) for part in window}) > 1
+            or min((*kernel, *window.stride, *window.dilate), default=0) < 1
+            or min(window.pad) < 0
+        ):
+            raise ShapeError(
+                f"{window} needs as many items in each part, all positive but for `pad`. Check the "
+                "symbol file."
+            )
+        return window
+
+    @property
+    def reach(self) -> Ints:
+        return tuple(d * (k - 1) + 1 for k, d in zip(self.kernel, self.dilate))
+
+    def attributes(self) -> dict[str, Ints]:
+        """As ONNX's convolutions take them."""
+        return {
+            "kernel_shape": self.kernel,
+            "strides": self.stride,
+            "dilations": self.dilate,
+            "pads": self.pad * 2,
+        }
+
+    def check_fits(self, x: Value) -> None:
+        for size, reach, pad in zip(x.shape[2:], self.reach, self.pad):
+            if isinstance(size, int) and size + 2 * pad < reach:
+                raise ShapeError(f"its kernel {self.kernel} exceeds {x}. Give a larger input.")
+
+
+def channels_first(g: Builder, x: Value, layout: Layout) -> Value:
+    if layout is not None:
+        g.need_rank(x, len(layout))
+    return g.move_axis(x, -1, 1) if layout and layout.endswith("C") else x
+
+
+def in_layout(g: Builder, y: Value, layout: Layout) -> Value:
+    return g.move_axis(y, 1, -1) if layout and layout.endswith("C") else y
+
+
+@register("Convolution", "Convolution_v1")
+def convolution(
+    g: Builder,
+    x: Value,
+    weight: Weight,
+    bias: Weight | None = None,
+    *,
+    kernel: Ints,
+    num_filter: int,
+    stride: Ints = (),
+    dilate: Ints = (),
+    pad: Ints = (),
+    num_group: int = 1,
+    no_bias: bool = False,
+    layout: Layout = None,
+) -> Value:
+    """With channels last, MXNet stores the weight that way too."""
+    window = Window.of(kernel, stride, dilate, pad)
+    g.need_rank(x, len(kernel) + 2)
+    if num_group < 1 or num_filter % num_group:
+        raise ShapeError(f"{num_filter} filters do not make {num_group} groups. Check the symbol.")
+    x, weight = channels_first(g, x, layout), channels_first(g, weight, layout)
+    _, per_group, *_ = g.need_shape(weight, [num_filter, None, *kernel], "its weight")
+    g.same_size(x.shape[1], per_group * num_group, f"the channels of {x} and those of its weight")
+    window.check_fits(x)
+    bias = checked_bias(g, bias, no_bias, num_filter)
+    y = g.Conv(x, weight, bias, group=num_group, **window.attributes())
+    return in_layout(g, g.with_shape(y, [None, num_filter, *[None] * len(kernel)]), layout)

@@ -1,0 +1,226 @@
+"""The params file: named arrays, in MXNet's list format or in 2.0's zip format.
+
+Only headers are read here. The values stay in the file until a Tensor is asked for them.
+"""
+
+import contextlib
+import math
+import os
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import ml_dtypes
+import numpy as np
+
+from .. import limits
+from ..errors import ExportError
+from ..tensor import CHUNK_BYTES, Tensor
+from . import sparse
+from .files import PARAMS_MAGIC, ZIP_MAGIC, describe_impostor, opened
+
+DTYPE_OF_FLAG = {
+    flag: np.dtype(kind)
+    for flag, kind in enumerate(
+        [*"f4 f8 f2 u1 i4 i1 i8 bool i2 u2 u4 u8".split(), ml_dtypes.bfloat16]  # noqa: SIM905
+    )
+}
+_FORMAT_1, _FORMAT_2, _FORMAT_3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+_DENSE, _ROW_SPARSE, _CSR = 0, 1, 2
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+def read_params(path: str | os.PathLike[str]) -> dict[str, Tensor]:
+    """The file's arrays under their stored names, `arg:` and `aux:` included."""
+    path = Path(path)
+    with opened(path, "params") as file, _blaming(path):
+        start = file.read(512)
+        if start.startswith(PARAMS_MAGIC):
+            return _ListReader(path, file).arrays()
+        if start.startswith(ZIP_MAGIC):
+            return _zip_arrays(path, file)
+        if start.lstrip().startswith(b"{"):
+            raise ValueError("it is JSON, so the arguments may be swapped (the symbol comes first)")
+        if start and PARAMS_MAGIC.startswith(start):
+            raise ValueError("it is truncated")
+        raise ValueError(describe_impostor(start) or "it is not an MXNet params file")
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, *_ZIP_ERRORS) as error:
+        raise ExportError(
+            f"{path}: {error}. Give the model's complete params file, NAME-0000.params."
+        ) from error
+
+
+def _checked_bytes(dtype: np.dtype, shape: tuple[int, ...]) -> int:
+    if len(shape) > limits.RANK or min(shape, default=0) < 0:
+        raise ValueError(f"it is damaged: an array claims the shape {shape!s:.80}")
+    if math.prod(filter(None, shape)) * dtype.itemsize > limits.WEIGHT_BYTES:
+        raise ValueError(
+            f"an array claims the shape {shape}, past the limit of {limits.WEIGHT_BYTES >> 30} GB"
+        )
+    return math.prod(shape) * dtype.itemsize
+
+
+def _stored(
+    path: Path,
+    dtype: np.dtype,
+    shape: tuple[int, ...],
+    at_values: Callable[[IO[bytes]], IO[bytes]],
+) -> Tensor:
+    """An array whose bytes can be read from the stream that `at_values` finds in the file."""
+    absolute = path.absolute()
+
+    def chunks() -> Iterator[np.ndarray]:
+        with opened(absolute, "params") as file, _blaming(path):
+            stream = at_values(file)
+            left = math.prod(shape) * dtype.itemsize
+            while left:
+                wanted = min(left, CHUNK_BYTES)
+                data = stream.read(wanted)
+                if len(data) != wanted:
+                    raise ValueError("it is truncated")
+                left -= wanted
+                yield np.frombuffer(data, dtype).astype(dtype.newbyteorder("="), copy=False)
+
+    return Tensor(dtype.newbyteorder("="), shape, chunks)
+
+
+class _ListReader:
+    """The format of `mx.nd.save`, in each layout that an array has had since 2015."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path, self.file = path, file
+        self.size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+
+    def arrays(self) -> dict[str, Tensor]:
+        _, _, count = self.numbers("Q", 3)
+        self.expect(4 * count)
+        if count > limits.NODES:
+            raise ValueError(f"it claims {count:,} arrays, and the limit is {limits.NODES:,}")
+        arrays = [self.array() for _ in range(count)]
+        (named,) = self.numbers("Q")
+        if named != count:
+            raise ValueError(
+                "it is damaged" if named else "its arrays were saved as a list, without names"
+            )
+        names = [self.bytes(*self.numbers("Q")).decode() for _ in range(count)]
+        return {name: array for name, array in zip(names, arrays) if array is not None}
+
+    def expect(self, count: int) -> None:
+        left = self.size - self.file.tell()
+        if count > left:
+            raise ValueError(f"it is truncated: {count:,} more bytes are due, and {left:,} follow")
+
+    def bytes(self, count: int) -> bytes:
+        self.expect(count)
+        return self.file.read(count)
+
+    def numbers(self, code: str, count: int = 1) -> tuple[int, ...]:
+        return struct.unpack(f"<{count}{code}", self.bytes(count * struct.calcsize(code)))
+
+    def sizes(self, code: str, rank: int) -> tuple[int, ...]:
+        if rank > limits.RANK:
+            raise ValueError(f"an array claims {rank:,} axes, and the limit is {limits.RANK}")
+        return self.numbers(code, rank) if rank >= 0 else (-1,)
+
+    def shape(self) -> tuple[int, ...]:
+        return self.sizes("q", *self.numbers("i"))
+
+    def dtype(self) -> np.dtype:
+        (flag,) = self.numbers("i")
+        if flag not in DTYPE_OF_FLAG:
+            raise ValueError(f"it is damaged: an array has the unknown type flag {flag}")
+        return DTYPE_OF_FLAG[flag]
+
+    def values(self, dtype: np.dtype, shape: tuple[int, ...]) -> Tensor:
+        count = _checked_bytes(dtype, shape)
+        self.expect(count)
+        offset = self.file.seek(count, os.SEEK_CUR) - count
+
+        def at_values(file: IO[bytes]) -> IO[bytes]:
+            file.seek(offset)
+            return file
+
+        return _stored(self.path, dtype, shape, at_values)
+
+    def array(self) -> Tensor | None:
+        """The next array, or None for an empty placeholder."""
+        (first,) = self.numbers("I")
+        storage = self.numbers("i")[0] if first in (_FORMAT_2, _FORMAT_3) else _DENSE
+        stored_shape = self.shape() if storage in (_ROW_SPARSE, _CSR) else ()
+        has_magic = first in (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+        shape = self.shape() if has_magic else self.sizes("I", first)
+        if -1 in shape if first == _FORMAT_3 else not shape:
+            return None
+        self.numbers("i", 2)  # The device that the array lived on.
+        dtype = self.dtype()
+        if storage == _DENSE:
+            return self.values(dtype, shape)
+        if storage not in (_ROW_SPARSE, _CSR):
+            raise ValueError(f"it is damaged: an array has the unknown storage type {storage}")
+        _checked_bytes(dtype, shape)
+        layouts = [(self.dtype(), self.shape()) for _ in range(1 if storage == _ROW_SPARSE else 2)]
+        values = self.values(dtype, stored_shape)
+        indices = [self.values(*layout).load() for layout in layouts]
+        return (sparse.from_rows if storage == _ROW_SPARSE else sparse.from_csr)(
+            shape, values, *indices
+        )
+
+
+def _zip_arrays(path: Path, file: IO[bytes]) -> dict[str, Tensor]:
+    with zipfile.ZipFile(file) as archive:
+        arrays = {
+            member.filename.removesuffix(".npy"): _zip_member(path, archive, member)
+            for member in archive.infolist()
+            if member.filename.endswith(".npy")
+        }
+        if archive.infolist() and not arrays:
+            raise ValueError("it is a zip archive without arrays, perhaps one to unpack first")
+    # A sparse array is a folder, as SciPy saves it.
+    for folder in [name.removesuffix("/format") for name in arrays if name.endswith("/format")]:
+        keys = ("format", "shape", "data", "indptr", "indices")
+        parts = {key: arrays.pop(f"{folder}/{key}") for key in keys if f"{folder}/{key}" in arrays}
+        if not {"shape", "data", "indices"} <= parts.keys():
+            raise ValueError(f"the sparse array {folder!r} is incomplete")
+        shape = tuple(int(size) for size in parts["shape"].load().ravel())
+        _checked_bytes(parts["data"].dtype, shape)
+        indices = [parts[key].load() for key in ("indptr", "indices") if key in parts]
+        densify = sparse.from_csr if "indptr" in parts else sparse.from_rows
+        arrays[folder] = densify(shape, parts["data"], *indices)
+    return arrays
+
+
+def _zip_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Tensor:
+    with archive.open(member) as stream:
+        shape, fortran_order, dtype = _npy_header(stream)
+        offset = stream.tell()
+    if dtype.kind not in "biuf" and not member.filename.endswith("/format.npy"):
+        raise ValueError(f"{member.filename!r} holds pickled objects or text, which are not read")
+    if _checked_bytes(dtype, shape) > member.file_size - offset:
+        raise ValueError(f"it is truncated: {member.filename!r} lacks values for {shape}")
+
+    def at_values(file: IO[bytes]) -> IO[bytes]:
+        stream = zipfile.ZipFile(file).open(member)  # noqa: SIM115 (it ends with `file`)
+        stream.read(offset)
+        return stream
+
+    if not fortran_order:
+        return _stored(path, dtype, shape, at_values)
+    transposed = _stored(path, dtype, shape[::-1], at_values)
+    return Tensor.computed(transposed.dtype, shape, lambda: transposed.load().T)
+
+
+def _npy_header(stream: IO[bytes]) -> Any:
+    major, _ = np.lib.format.read_magic(stream)
+    if major == 1:
+        return np.lib.format.read_array_header_1_0(stream)
+    return np.lib.format.read_array_header_2_0(stream)

@@ -1,0 +1,201 @@
+"""The symbol file: a graph of layers, as JSON."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import limits
+from ..errors import ExportError
+from .files import describe_impostor, opened
+
+VERSION_OF_UNMARKED_FILES = (0, 8, 0)
+_NODE_KEYS = {"op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id"}
+_ATTRIBUTE_KEYS = ("param", "attr", "attrs")  # Later ones win.
+
+
+class Entry(NamedTuple):
+    """One output of a layer."""
+
+    layer: "Layer"
+    output: int
+
+
+@dataclass(eq=False, repr=False)
+class Layer:
+    """A node of MXNet's graph: an operator or a variable. Names are not unique."""
+
+    op: str
+    name: str
+    attrs: dict[str, str] = field(default_factory=dict)
+    inputs: list[Entry] = field(default_factory=list)
+    subgraphs: list["Symbol"] = field(default_factory=list)
+    # Up to 0.8, a file listed every parameter that the operator had then.
+    lists_all_attrs: bool = False
+
+    @property
+    def is_variable(self) -> bool:
+        return self.op == "null"
+
+    def __str__(self) -> str:
+        op = self.op if self.op.isidentifier() else repr(self.op)
+        return f"variable {self.name!r}" if self.is_variable else f"node {self.name!r} ({op})"
+
+
+@dataclass(eq=False, repr=False)
+class Symbol:
+    heads: list[Entry]
+    source: str
+    version: tuple[int, int, int] = VERSION_OF_UNMARKED_FILES
+    numpy_shapes: bool = False
+
+    def layers(self) -> list[Layer]:
+        """Every layer after its inputs, in MXNet's own order."""
+        return walk(self.heads)
+
+    def variables(self) -> list[Layer]:
+        return [layer for layer in self.layers() if layer.is_variable]
+
+
+def walk(
+    heads: Iterable[Entry],
+    inputs_of: Callable[[Layer], Sequence[Entry]] = lambda layer: layer.inputs,
+) -> list[Layer]:
+    """Depth first and without recursion, since an unrolled model is thousands of layers deep."""
+    order: list[Layer] = []
+    finished: dict[Layer, bool] = {}
+    stack: list[tuple[Layer | None, Iterator[Entry]]] = [(None, iter(heads))]
+    while stack:
+        layer, pending = stack[-1]
+        entry = next(pending, None)
+        if entry is None:
+            stack.pop()
+            if layer is not None:
+                finished[layer] = True
+                order.append(layer)
+        elif entry.layer not in finished:
+            finished[entry.layer] = False
+            stack.append((entry.layer, iter(inputs_of(entry.layer))))
+        elif not finished[entry.layer]:
+            raise ExportError(f"{entry.layer} is part of a cycle: it depends on its own output")
+    return order
+
+
+def with_subgraphs(layers: Iterable[Layer]) -> Iterator[Layer]:
+    """The layers, and those inside their loops and branches."""
+    for layer in layers:
+        for subgraph in layer.subgraphs:
+            yield from with_subgraphs(subgraph.layers())
+        yield layer
+
+
+def is_json_text(sym: object) -> bool:
+    if not isinstance(sym, str):
+        return False
+    return sym.lstrip("\ufeff \t\r\n").startswith("{") and not os.path.exists(sym)
+
+
+def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
+    """The JSON document in a file or in text, and what to call it in messages."""
+    if is_json_text(sym):
+        source, data = "the symbol's JSON text", str(sym).encode(errors="surrogatepass")
+    else:
+        source = os.fspath(sym)
+        with opened(Path(sym), "symbol") as file:
+            if os.fstat(file.fileno()).st_size > limits.SYMBOL_FILE_BYTES:
+                raise ExportError(
+                    f"{source}: {describe_impostor(file.read(512)) or 'it is too large'}. A symbol "
+                    f"file may have {limits.SYMBOL_FILE_BYTES >> 20} MB; check that this is one."
+                )
+            data = file.read(limits.SYMBOL_FILE_BYTES)
+    try:
+        return json.loads(data), source
+    except (ValueError, RecursionError) as error:
+        cause = describe_impostor(data[:512]) or f"it is truncated or is not valid JSON ({error})"
+        raise ExportError(
+            f"{source}: {cause}. Give the model's complete symbol file, NAME-symbol.json."
+        ) from error
+
+
+def read_symbol(sym: str | os.PathLike[str]) -> Symbol:
+    """Read a symbol file, or its JSON text, as it was written."""
+    document, source = read_json(sym)
+    try:
+        return _parse_graph(document, Symbol([], source), depth=0)
+    except (ExportError, RecursionError) as error:
+        raise ExportError(
+            f"{source}: {error}. Use the symbol file as MXNet saved it, NAME-symbol.json."
+        ) from error
+
+
+def _parse_graph(document: Any, outer: Symbol, depth: int) -> Symbol:
+    if not isinstance(document, dict) or not all(
+        isinstance(document.get(key), list) for key in ("nodes", "heads")
+    ):
+        raise ExportError("it is JSON, but not an MXNet symbol: it lacks 'nodes' or 'heads'")
+    nodes = document["nodes"]
+    if len(nodes) > limits.NODES:
+        raise ExportError(f"it has {len(nodes):,} nodes, and the limit is {limits.NODES:,}")
+    if depth > limits.SUBGRAPH_NESTING:
+        raise ExportError(f"its subgraphs nest past the limit of {limits.SUBGRAPH_NESTING}")
+    if not document["heads"]:
+        raise ExportError("it has no outputs: 'heads' is empty")
+
+    symbol = Symbol([], outer.source, outer.version, outer.numpy_shapes)
+    if depth == 0:
+        if number := _graph_attribute(document, "mxnet_version"):
+            symbol.version = (number // 10000, number // 100 % 100, number % 100)
+        symbol.numpy_shapes = bool(_graph_attribute(document, "is_np_shape"))
+    layers = [_parse_node(node, index, symbol, depth) for index, node in enumerate(nodes)]
+    for layer, node in zip(layers, nodes):
+        layer.inputs = [_parse_entry(entry, layers, layer) for entry in node.get("inputs", [])]
+    symbol.heads = [_parse_entry(entry, layers, "'heads'") for entry in document["heads"]]
+    symbol.layers()  # Finds cycles.
+    return symbol
+
+
+def _graph_attribute(document: dict[str, Any], key: str) -> int:
+    attrs = document.get("attrs", {})
+    match attrs.get(key, 0) if isinstance(attrs, dict) else None:
+        case ["int", int(number)] | int(number):
+            return number
+    raise ExportError(f"its {key!r} is malformed")
+
+
+def _parse_node(node: Any, index: int, symbol: Symbol, depth: int) -> Layer:
+    match node:
+        case {"op": str(op), "name": str(name)}:
+            layer = Layer(op, name, lists_all_attrs="param" in node)
+        case _:
+            raise ExportError(f"it is not an MXNet symbol: node {index} lacks 'op' or 'name'")
+    if any("\ud800" <= character <= "\udfff" for character in op + name):
+        raise ExportError(f"the name of node {index} is not valid Unicode")
+    if unknown := node.keys() - _NODE_KEYS - set(_ATTRIBUTE_KEYS):
+        raise ExportError(f"{layer} has the key {min(unknown)!r}, which MXNet does not write")
+    for key, kind in (("inputs", list), ("subgraphs", list), *((k, dict) for k in _ATTRIBUTE_KEYS)):
+        if not isinstance(node.get(key, kind()), kind):
+            raise ExportError(f"the {key!r} of {layer} are malformed")
+    if layer.is_variable and (node.get("inputs") or not name):
+        raise ExportError(f"variable {index} must have a name and no inputs")
+    for key in _ATTRIBUTE_KEYS:
+        layer.attrs.update({name: _as_text(value) for name, value in node.get(key, {}).items()})
+    layer.subgraphs = [_parse_graph(sub, symbol, depth + 1) for sub in node.get("subgraphs", [])]
+    return layer
+
+
+def _as_text(value: Any) -> str:
+    """MXNet writes only strings; people who edit its files write numbers and lists too."""
+    return f"[{', '.join(map(_as_text, value))}]" if isinstance(value, list) else str(value)
+
+
+def _parse_entry(entry: Any, layers: list[Layer], owner: object) -> Entry:
+    match entry:
+        case [int(index), int(output), *_] if 0 <= index < len(layers) and output >= 0:
+            if output and layers[index].is_variable:
+                raise ExportError(f"{owner} asks for output {output} of {layers[index]}")
+            return Entry(layers[index], output)
+        case [int(), int(), *_]:
+            raise ExportError(f"{owner} refers to {entry[:2]}, an index out of range")
+    raise ExportError(f"{owner} has a malformed entry: {entry!r:.60}")

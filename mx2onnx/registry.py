@@ -1,0 +1,271 @@
+"""Which converter handles which operator: built in, from a script, or from an installed plugin."""
+
+import contextlib
+import functools
+import importlib
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from .errors import ExportError, ExportWarning
+from .read.aliases import canonical
+from .read.symbol import Layer
+from .signature import Signature
+
+ENTRY_POINT_GROUP = "mx2onnx.converters"
+BUILT_IN = "mx2onnx"
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+OutputNames: TypeAlias = str | Sequence[str] | None
+
+
+class RegistrationError(ExportError, ValueError):
+    """An operator has a converter already."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """An installed package's entry point."""
+
+    name: str
+    module: str
+    distribution: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.distribution})"
+
+
+@dataclass(eq=False)
+class Converter:
+    name: str
+    function: Callable[..., Any]
+    override: bool = False
+    outputs: OutputNames = None
+    loaded_by: Plugin | None = None
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return Signature(self.function)
+
+    @property
+    def module(self) -> str:
+        return getattr(self.function, "__module__", None) or "a script"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self in _built_in.get(self.name, ())
+
+    @property
+    def plugin(self) -> Plugin | None:
+        """The installed plugin that it belongs to, whoever imported its module first."""
+        owners = (p for p in installed_plugins() if f"{self.module}.".startswith(f"{p.module}."))
+        return next(owners, self.loaded_by)
+
+    @property
+    def owner(self) -> str:
+        return BUILT_IN if self.is_built_in else str(self.plugin or self.module)
+
+    def output_name(self, layer: Layer, index: int, count: int) -> str:
+        """As MXNet's `list_outputs()` gives it."""
+        if isinstance(self.outputs, str):
+            suffix = self.outputs.format(index)
+        elif self.outputs is not None and index < len(self.outputs):
+            suffix = self.outputs[index]
+        else:
+            suffix = "output" if count == 1 else f"output{index}"
+        return f"{layer.name}_{suffix}" if layer.name else suffix
+
+
+Claims: TypeAlias = dict[str, list[Converter]]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    claims: Claims
+    use_plugins: bool
+
+
+_built_in: Claims = {}
+_registered: Claims = {}
+_refusals: dict[str, str] = {}
+_failures: dict[Plugin, BaseException | None] = {}
+_discovery = threading.RLock()
+_scopes: ContextVar[tuple[_Scope, ...]] = ContextVar("scopes", default=())
+_loading: ContextVar[Plugin | None] = ContextVar("loading", default=None)
+
+
+def register(
+    *names: str, override: bool = False, outputs: OutputNames = None
+) -> Callable[[Function], Function]:
+    """Make the decorated function the converter for these MXNet operators.
+
+    "Custom:NAME" stands for the `Custom` nodes whose `op_type` is NAME. Taking a name that has a
+    converter needs `override=True`. `outputs` names the results, as an operator's `list_outputs`
+    does; by default they are "output", or "output0", "output1" and so on.
+    """
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise TypeError('register takes operator names, as in @mx2onnx.register("my_op")')
+
+    def add(function: Function) -> Function:
+        converters = [
+            Converter(name, function, override, outputs, _loading.get())
+            for name in dict.fromkeys(map(canonical, names))
+        ]
+        if converters[0].module.startswith(f"{__package__}.ops."):
+            claims = _built_in
+            for converter in converters:
+                assert converter.name not in _built_in, f"{converter.name} is registered twice"
+        else:
+            claims = _scopes.get()[-1].claims if _scopes.get() else _registered
+            for converter in converters:
+                _check(converter)
+        for converter in converters:
+            claims.setdefault(converter.name, []).append(converter)
+        return function
+
+    return add
+
+
+def refuse(names: str, reason: str) -> None:
+    """Record why these built-in operators have no converter, and the way round it."""
+    _refusals.update(dict.fromkeys(map(canonical, names.split()), reason))
+
+
+@contextlib.contextmanager
+def local_converters(*, plugins: bool = True) -> Iterator[None]:
+    """Whatever is registered inside this block holds for it alone, and for this thread alone.
+
+    With `plugins=False`, installed plugins are neither loaded nor used inside it.
+    """
+    token = _scopes.set((*_scopes.get(), _Scope({}, plugins)))
+    try:
+        yield
+    finally:
+        _scopes.reset(token)
+
+
+def operator_of(layer: Layer) -> str:
+    """The name that a layer's converter is registered under."""
+    op = canonical(layer.op)
+    return f"Custom:{layer.attrs['op_type']}" if op == "Custom" and "op_type" in layer.attrs else op
+
+
+def candidates(name: str) -> list[Converter]:
+    """An operator's converters, the one in force first. Import order plays no part."""
+    _load_built_in()
+    load_plugins()
+    name = canonical(name)
+    registered = [c for c in _registered.get(name, []) if _uses_plugins() or c.plugin is None]
+    # Scripts' overrides, the latest first; plugins' overrides; plain claims.
+    ranked = sorted(registered, key=lambda c: (_rank(c), -registered.index(c)))
+    local = [c for scope in _scopes.get() for c in scope.claims.get(name, [])][::-1]
+    if not local and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]) > 0:
+        first, second = ranked[:2]
+        if first.owner != second.owner:
+            raise RegistrationError(
+                f"{name!r} is claimed by both {' and '.join(sorted((first.owner, second.owner)))}. "
+                "Uninstall one, or choose with `override=True`, or with --no-plugins and --plugin."
+            )
+    return [*local, *ranked, *_built_in.get(name, [])]
+
+
+def find(name: str) -> Converter | None:
+    return next(iter(candidates(name)), None)
+
+
+def names() -> list[str]:
+    """Every operator that has a converter, without aliases."""
+    _load_built_in()
+    load_plugins()
+    in_use = {
+        n for n, claims in _registered.items() for c in claims if _uses_plugins() or not c.plugin
+    }
+    return sorted({*_built_in, *in_use, *(name for s in _scopes.get() for name in s.claims)})
+
+
+def built_in() -> dict[str, Converter]:
+    _load_built_in()
+    return {name: converters[0] for name, converters in sorted(_built_in.items())}
+
+
+def refusals() -> dict[str, str]:
+    _load_built_in()
+    return _refusals
+
+
+@functools.cache
+def installed_plugins() -> tuple[Plugin, ...]:
+    from importlib import metadata
+
+    plugins = [
+        Plugin(entry.name, entry.module, f"{entry.dist.name} {entry.dist.version}")
+        for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)
+        if entry.dist is not None
+    ]
+    return tuple(sorted(plugins, key=str))
+
+
+def load_plugins() -> None:
+    """Import the installed plugins, once. One that fails gets a warning and registers nothing."""
+    if not _uses_plugins():
+        return
+    with _discovery:
+        for plugin in installed_plugins():
+            if plugin in _failures:
+                continue
+            _failures[plugin] = None
+            scopes, loading = _scopes.set(()), _loading.set(plugin)
+            try:
+                importlib.import_module(plugin.module)
+            except (Exception, SystemExit) as error:
+                _failures[plugin] = error
+                for claims in _registered.values():
+                    claims[:] = [claim for claim in claims if claim.plugin is not plugin]
+                message = f"The plugin {plugin} is not used, since it failed to import: {error!r}"
+                warnings.warn(message, ExportWarning, stacklevel=2)
+            finally:
+                _scopes.reset(scopes)
+                _loading.reset(loading)
+
+
+def broken_plugins() -> dict[Plugin, BaseException]:
+    load_plugins()
+    return {plugin: error for plugin, error in _failures.items() if error and _uses_plugins()}
+
+
+def _uses_plugins() -> bool:
+    return all(scope.use_plugins for scope in _scopes.get())
+
+
+def _rank(converter: Converter) -> int:
+    return 2 if not converter.override else 1 if converter.plugin else 0
+
+
+@functools.cache
+def _load_built_in() -> None:
+    importlib.import_module(f"{__package__}.ops").load()
+
+
+def _check(converter: Converter) -> None:
+    function = getattr(converter.function, "__qualname__", repr(converter.function))
+    try:
+        _ = converter.signature
+    except TypeError as error:
+        raise TypeError(f"{function} cannot convert {converter.name!r}: {error}.") from None
+    _load_built_in()
+    claims = [_built_in, _registered, *(scope.claims for scope in _scopes.get())]
+    for rival in (
+        [] if converter.override else [c for by in claims for c in by.get(converter.name, [])]
+    ):
+        # Packages cannot know of each other, so their clash counts only once it matters.
+        if converter.plugin and not rival.is_built_in and rival.plugin is not converter.plugin:
+            continue
+        if rival.plugin and not _uses_plugins():
+            continue
+        raise RegistrationError(
+            f"{converter.name!r} has a converter from {rival.owner} already, so {function} from "
+            f"{converter.owner} cannot take it. Pass override=True to replace it."
+        )

@@ -1,0 +1,55 @@
+"""Arrays that are read only when they are written, so that memory does not grow with the model."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+CHUNK_BYTES = 4 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """An array's type and shape, and a way to get its values as flat pieces in C order."""
+
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    chunks: Callable[[], Iterator[np.ndarray]]
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> "Tensor":
+        """An array that is in memory already. It is never changed."""
+        return cls.computed(array.dtype.newbyteorder("="), array.shape, lambda: array)
+
+    @classmethod
+    def computed(
+        cls, dtype: np.dtype, shape: tuple[int, ...], compute: Callable[[], np.ndarray]
+    ) -> "Tensor":
+        """An array that `compute` makes afresh each time it is needed."""
+        return cls(dtype, shape, lambda: _pieces(np.asarray(compute(), dtype)))
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def load(self) -> np.ndarray:
+        """All the values, in a new array."""
+        flat = np.empty(math.prod(self.shape), self.dtype)
+        filled = 0
+        for chunk in self.chunks():
+            flat[filled : filled + chunk.size] = chunk
+            filled += chunk.size
+        return flat.reshape(self.shape)
+
+
+def _pieces(array: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut along the first axis, so that a transposed array is copied a piece at a time."""
+    if array.nbytes <= CHUNK_BYTES:
+        yield array.ravel()
+    elif len(array) == 1:
+        yield from _pieces(array[0])
+    else:
+        rows = max(1, CHUNK_BYTES * len(array) // array.nbytes)
+        for start in range(0, len(array), rows):
+            yield from _pieces(array[start : start + rows])

@@ -1,0 +1,97 @@
+"""Runs a symbol in MXNet. It is a script too, for an interpreter that has only MXNet and NumPy.
+
+So it imports nothing of ours, and keeps to Python 3.6. As a script it answers requests, one JSON
+line each, whose arrays travel in .npz files by position.
+"""
+
+import json
+import os
+import sys
+import warnings
+from typing import Any, Dict, List, Optional, Tuple
+
+
+def import_mxnet() -> Any:
+    import numpy
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if not hasattr(numpy, "bool"):  # MXNet 1.9 needs it, and NumPy 1.24 to 1.26 lack it.
+            numpy.bool = bool  # type: ignore[misc, assignment]
+        import mxnet
+
+    return mxnet
+
+
+def run(
+    symbol_json: str, arrays: Dict[str, Any], params_file: Optional[str] = None
+) -> Tuple[List[str], List[Any]]:
+    """The names and the values of the outputs. Labels, which have no array, are given zeros."""
+    mx = import_mxnet()
+    numpy_shapes = bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
+    with mx.util.np_shape(numpy_shapes):
+        sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
+        values = _stored_arrays(mx, params_file) if params_file else {}
+        values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})
+        arguments, states = sym.list_arguments(), sym.list_auxiliary_states()
+        if any(name not in values for name in arguments):
+            known = [name for name in arguments if name in values]
+            shapes = sym.infer_shape_partial(**{name: values[name].shape for name in known})[0]
+            dtypes = sym.infer_type_partial(**{name: values[name].dtype for name in known})[0]
+            for name, shape, dtype in zip(arguments, shapes, dtypes):
+                if name not in values:
+                    values[name] = mx.nd.zeros(shape or (1,), dtype=dtype or "float32")
+        bind = getattr(sym, "bind", None) or sym._bind
+        executor = bind(
+            mx.cpu(),
+            args=[values[name] for name in arguments],
+            aux_states=[values[name] for name in states],
+            grad_req="null",
+        )
+        outputs = executor.forward(is_train=False)
+        return sym.list_outputs(), [output.asnumpy() for output in outputs]
+
+
+def _stored_arrays(mx: Any, path: str) -> Dict[str, Any]:
+    """MXNet reads the file itself, so that our reader is checked too."""
+    with open(path, "rb") as file:
+        is_zip = file.read(2) == b"PK"
+    if is_zip and mx.__version__.startswith("1."):
+        import numpy
+
+        stored = {name: mx.nd.array(a, dtype=a.dtype) for name, a in numpy.load(path).items()}
+    else:
+        stored = mx.nd.load(path) or {}
+    return {
+        name[4:] if name.startswith(("arg:", "aux:")) else name: (
+            array.as_in_context(mx.cpu()).tostype("default")
+        )
+        for name, array in stored.items()
+    }
+
+
+def serve() -> None:
+    # This folder is first on the path, and its modules must not hide others.
+    sys.path[:] = [
+        entry for entry in sys.path if entry != os.path.dirname(os.path.abspath(__file__))
+    ]
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # MXNet prints.
+    print(json.dumps({"version": import_mxnet().__version__}), file=replies, flush=True)
+    import numpy
+
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            with numpy.load(request["inputs"]) as stored:
+                arrays = {name: stored[f"arr_{i}"] for i, name in enumerate(request["names"])}
+            names, outputs = run(request["symbol"], arrays, request["params"])
+            numpy.savez(request["outputs"], *outputs)
+            reply: Dict[str, Any] = {"names": names}
+        except Exception as error:
+            reply = {"error": str(error) or repr(error)}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve()

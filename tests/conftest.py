@@ -1,0 +1,125 @@
+import os
+
+import pytest
+from recording import PYTHON_VARIABLES, Recordings
+
+from mx2onnx.errors import ExportError, OpsetError
+from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
+from mx2onnx.testing import Case
+
+VERSIONS = {1: 10901, 2: 20000}
+OTHER_OPSETS = (OLDEST_OPSET, 13, NEWEST_OPSET)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="store MXNet's results; not with -n")
+    parser.addoption(
+        "--whole-modules",
+        action="store_true",
+        help="each process runs whole modules, so recordings that no test uses can be noticed",
+    )
+
+
+def pytest_terminal_summary(terminalreporter):
+    for major, variable in PYTHON_VARIABLES.items():
+        terminalreporter.write_line(
+            f"MXNet {major}.x: the recordings were checked against it, live."
+            if os.environ.get(variable)
+            else f"MXNet {major}.x: not available, so only its recorded results were used."
+        )
+
+
+@pytest.fixture(scope="module")
+def recordings(request):
+    config, failed_before = request.config, request.session.testsfailed
+    recordings = Recordings(request.path, config.getoption("--record"))
+    yield recordings
+    is_whole = request.session.testsfailed == failed_before and not (
+        config.option.keyword or config.option.lf or any("::" in path for path in config.args)
+    )
+    if recordings.is_recording:
+        recordings.save(prune=is_whole)
+    elif is_whole and config.getoption("--whole-modules"):
+        assert recordings.operators == recordings.used_operators, "Run `make record`."
+
+
+@pytest.fixture
+def check_case(recordings):
+    """Holds a Case to MXNet's results and output names, at several opsets, static and dynamic."""
+
+    def check(case, *, mxnet=1, dynamic=True, tolerance=None, expected=None):
+        recordings.note_operators(case.symbol_json)
+        names = None
+        if expected is None:
+            names, expected = recordings.run(case.symbol_json, case.arrays, mxnet)
+        try:
+            result = case.check(expected, tolerance=tolerance)
+            opset = 17
+        except OpsetError as error:
+            opset = error.needed
+            result = case.check(expected, opset=opset, tolerance=tolerance)
+        if names is not None and len(set(names)) == len(names):
+            assert [output.name for output in result.model.graph.output] == names
+        if dynamic:
+            case.check(expected, dynamic, opset, tolerance)
+        for other in OTHER_OPSETS:
+            try:
+                case.check(expected, dynamic if other == OLDEST_OPSET else None, other, tolerance)
+            except OpsetError:
+                assert other < opset + 1
+        return result
+
+    return check
+
+
+@pytest.fixture
+def make_case():
+    def make(op, /, *inputs, outputs=1, mxnet=1, numpy=None, attrs=None, **more_attrs):
+        """`numpy` selects NumPy's shape rules, as operators named `_np...` do by themselves."""
+        graph_attrs = {"mxnet_version": VERSIONS[mxnet]}
+        if op.startswith("_np") if numpy is None else numpy:
+            graph_attrs["is_np_shape"] = 1
+        return Case.of_operator(op, inputs, {**(attrs or {}), **more_attrs}, outputs, graph_attrs)
+
+    return make
+
+
+@pytest.fixture
+def roundtrip(make_case, check_case):
+    """`mx2onnx.testing.roundtrip`, on recorded results. `mxnet=2` takes them from MXNet 2.0.
+
+    `expected` is for what MXNet cannot run on a CPU, and is derived from `mxnet_result`.
+    """
+
+    def run(op, /, *inputs, mxnet=1, dynamic=True, tolerance=None, expected=None, **arguments):
+        case = make_case(op, *inputs, mxnet=mxnet, **arguments)
+        return check_case(
+            case, mxnet=mxnet, dynamic=dynamic, tolerance=tolerance, expected=expected
+        )
+
+    return run
+
+
+@pytest.fixture
+def mxnet_result(make_case, recordings):
+    """The list of arrays that MXNet gives. With `is_random`, one draw is recorded and kept."""
+
+    def run(op, /, *inputs, mxnet=1, is_random=False, **arguments):
+        case = make_case(op, *inputs, mxnet=mxnet, **arguments)
+        if is_random:
+            recordings.note_operators(case.symbol_json)
+        return recordings.run(case.symbol_json, case.arrays, mxnet, is_random).arrays
+
+    return run
+
+
+@pytest.fixture
+def refused(make_case):
+    """Asserts that an export is refused with a message that matches."""
+
+    def run(match, op, /, *inputs, dynamic=None, opset=17, **arguments):
+        with pytest.raises(ExportError, match=match) as caught:
+            make_case(op, *inputs, **arguments).convert(dynamic, opset)
+        assert "its converter failed" not in str(caught.value)
+
+    return run

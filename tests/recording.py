@@ -1,0 +1,114 @@
+"""MXNet's results, kept in tests/recordings so that the suite also runs without MXNet.
+
+Each test module has one file. A result is found by a digest of the model and its arrays, so a
+changed test never meets a stale result.
+"""
+
+import functools
+import hashlib
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mx2onnx.read.aliases import canonical
+from mx2onnx.read.symbol import read_symbol, with_subgraphs
+from mx2onnx.verification.comparison import relative_errors, tolerance_for
+from mx2onnx.verification.oracle import MXNetFailure, Outputs, RemoteMXNet
+
+TESTS = Path(__file__).parent
+PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
+
+
+@functools.cache
+def live_mxnet(major):
+    python = os.environ.get(PYTHON_VARIABLES[major])
+    return RemoteMXNet(python) if python else None
+
+
+def read_index(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("index.json"))
+
+
+class Recordings:
+    def __init__(self, module_path, is_recording):
+        name = "-".join(Path(module_path).relative_to(TESTS).with_suffix("").parts)
+        self.path = TESTS / "recordings" / f"{name.replace('test_', '')}.npz"
+        self.is_recording = is_recording
+        self.results, self.operators = {}, set()
+        self.used_results, self.used_operators = set(), set()
+        if self.path.exists():
+            index = read_index(self.path)
+            with zipfile.ZipFile(self.path) as archive:
+                arrays = io.BytesIO(archive.read("arrays"))
+            self.operators = set(index["operators"])
+            for key, names in index["results"].items():
+                self.results[key] = Outputs(names, [np.load(arrays) for _ in names])
+
+    def note_operators(self, symbol_json):
+        layers = with_subgraphs(read_symbol(symbol_json).layers())
+        self.used_operators |= {canonical(layer.op) for layer in layers if not layer.is_variable}
+
+    def run(self, symbol_json, arrays, major=1, is_random=False):
+        key = _digest(symbol_json, arrays, major)
+        self.used_results.add(key)
+        mxnet = live_mxnet(major)
+        if self.is_recording:
+            if mxnet is None:
+                pytest.fail(f"Recording needs {PYTHON_VARIABLES[major]}. Run `make record`.")
+            if not (is_random and key in self.results):
+                self.results[key] = _run(mxnet, symbol_json, arrays)
+        elif key not in self.results:
+            pytest.fail("MXNet's result for this model is not recorded. Run `make record`.")
+        elif mxnet is not None and not is_random:
+            _check_against(self.results[key], _run(mxnet, symbol_json, arrays), arrays)
+        return self.results[key]
+
+    def save(self, prune):
+        kept = sorted(self.used_results & self.results.keys() if prune else self.results)
+        operators = sorted(self.used_operators | (set() if prune else self.operators))
+        if not kept and not operators:
+            self.path.unlink(missing_ok=True)
+            return
+        arrays = io.BytesIO()
+        for key in kept:
+            for array in self.results[key].arrays:
+                np.save(arrays, array)
+        index = {"operators": operators, "results": {key: self.results[key].names for key in kept}}
+        with zipfile.ZipFile(self.path, "w") as archive:
+            for name, data in (("index.json", json.dumps(index)), ("arrays", arrays.getvalue())):
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+
+
+def _run(mxnet, symbol_json, arrays):
+    try:
+        return mxnet.run(symbol_json, arrays)
+    except MXNetFailure as error:
+        pytest.fail(f"MXNet cannot run this model: {error}", pytrace=False)
+
+
+def _digest(symbol_json, arrays, major):
+    digest = hashlib.sha256(f"{major} {symbol_json}".encode())
+    for name, array in arrays.items():
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        # Inputs that a test computes may differ in their last bits from one machine to another.
+        with np.errstate(over="ignore"):
+            digest.update(
+                (array.astype(np.float16) if array.dtype.kind == "f" else array).tobytes()
+            )
+        if array.dtype.kind == "f":
+            digest.update(np.frexp(np.where(np.abs(array) > 6e4, array, 0))[1].tobytes())
+    return digest.hexdigest()[:20]
+
+
+def _check_against(recorded, live, arrays):
+    assert recorded.names == live.names
+    for old, new in zip(recorded.arrays, live.arrays):
+        assert (old.dtype, old.shape) == (new.dtype, new.shape)
+        allowed = tolerance_for(old.dtype, *(array.dtype for array in arrays.values()))
+        assert (relative_errors(new, old) <= allowed).all(), "MXNet disagrees with the recording"
