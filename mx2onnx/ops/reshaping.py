@@ -1,0 +1,185 @@
+"""Operators that give the same elements another shape."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from ..graph.sizes import is_static, product
+from . import Builder, ExportError, Ints, Shape, ShapeError, Size, Value, register
+from .shuffles import as_shuffle
+
+# What the special numbers in a target shape do. -1 stands for whatever is left, in both.
+_CLASSIC_CODES = {0: "copy", -2: "rest", -3: "merge", -4: "split"}
+_NUMPY_CODES = {-2: "copy", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
+
+
+@register("Reshape")
+def reshape(
+    g: Builder,
+    x: Value,
+    *,
+    shape: Ints = (),
+    reverse: bool = False,
+    target_shape: Ints = (),
+    keep_highest: bool = False,
+) -> Value:
+    if shape:
+        return _reshape_by_codes(g, x, shape, _CLASSIC_CODES, reverse)
+    if not target_shape and not (g.numpy_shapes and x.size == 1):
+        raise ExportError("it has no target shape. Give it a `shape` in the symbol file.")
+    sizes: list[Size] = [size or -1 for size in target_shape]
+    if keep_highest:
+        sizes[0] = x.shape[g.axis(x, 0)]
+    return g.reshape(x, sizes)
+
+
+@register("_npx_reshape")
+def npx_reshape(
+    g: Builder, x: Value, *, newshape: Ints, reverse: bool = False, order: Literal["C"] = "C"
+) -> Value:
+    return _reshape_by_codes(g, x, newshape, _NUMPY_CODES, reverse)
+
+
+@register("_np_reshape")
+def np_reshape(g: Builder, x: Value, *, newshape: Ints, order: Literal["C"] = "C") -> Value:
+    return _reshape_by_codes(g, x, newshape, {}, reverse=False)
+
+
+@register("_contrib_dynamic_reshape")
+def dynamic_reshape(g: Builder, x: Value, shape: Value) -> Value:
+    """Limits: the shape must be stored in the params, or come straight from `shape_array`."""
+    g.need_rank(shape, 1, what="its shape")
+    if shape.sizes is not None and not is_static(*shape.sizes):
+        return g.reshape(x, shape.sizes)
+    return reshape(g, x, shape=tuple(int(code) for code in shape.numpy()))
+
+
+def _reshape_by_codes(
+    g: Builder, x: Value, target: Ints, meanings: dict[int, str], reverse: bool
+) -> Value:
+    step = -1 if reverse else 1
+    sizes = _decoded(g, x.shape[::step], target[::step], meanings)[::step]
+    shuffled = as_shuffle(g, x, sizes)
+    return g.reshape(x, sizes) if shuffled is None else shuffled
+
+
+def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) -> list[Size]:
+    """Each item of the target uses up axes of the source, from the left. A -1 may remain."""
+    axes, codes = iter(source), iter(target)
+    sizes: list[Size] = []
+    try:
+        for code in codes:
+            match meanings.get(code):
+                case "copy":
+                    sizes.append(next(axes))
+                case "rest":
+                    sizes.extend(axes)
+                case "merge":
+                    sizes.append(next(axes) * next(axes))
+                case "split":
+                    sizes += _factors(g, next(axes), next(codes), next(codes))
+                case "drop":
+                    g.same_size(next(axes), 1, "an axis to drop and 1")
+                case _ if code >= -1:
+                    sizes.append(code)
+                    next(axes, None)
+                case _:
+                    raise ExportError(f"{code} means nothing in a shape. Check the symbol file.")
+    except StopIteration:
+        raise ShapeError(
+            f"the shape {target} does not fit an input of {len(source)} axes. Check the inputs' "
+            "shapes."
+        ) from None
+    return sizes
+
+
+def _factors(g: Builder, size: Size, first: Size, second: Size) -> list[Size]:
+    if first == second == -1 or min(first, second) < -1:
+        raise ExportError(f"an axis cannot be split into {first} by {second}. Check the symbol.")
+    first = size // second if first == -1 else first
+    second = size // first if second == -1 else second
+    g.same_size(size, first * second, "an axis and the product of its parts")
+    return [first, second]
+
+
+@register("reshape_like")
+def reshape_like(
+    g: Builder,
+    x: Value,
+    like: Value,
+    *,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Value:
+    old, new = _axis_range(x, lhs_begin, lhs_end), _axis_range(like, rhs_begin, rhs_end)
+    return g.reshape(x, [*x.shape[: old.start], *like.shape[new], *x.shape[old.stop :]])
+
+
+def _axis_range(x: Value, begin: int | None, end: int | None) -> slice:
+    given = (begin or 0, x.rank if end is None else end)
+    start, stop = (axis + x.rank if axis < 0 else axis for axis in given)
+    if not 0 <= start < stop <= x.rank and (x.rank or start or stop):
+        raise ShapeError(f"{x} has no axes from {begin} to {end}. Check the inputs' shapes.")
+    return slice(start, stop)
+
+
+@register("Flatten")
+def flatten(g: Builder, x: Value) -> Value:
+    shape = (x.shape[g.axis(x, 0)], product(x.shape[1:]))
+    return x if x.rank == 2 else g.with_shape(g.Flatten(x, axis=1), shape)
+
+
+@register("expand_dims")
+def expand_dims(g: Builder, x: Value, *, axis: int) -> Value:
+    return g.unsqueeze(x, axis)
+
+
+@register("_np_squeeze", "_npi_squeeze")
+def np_squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
+    """Limits: without `axis`, dynamic axes are kept with a warning, so they must not be 1."""
+    if axis is None:
+        axis = tuple(position for position, size in enumerate(x.shape) if size == 1)
+        if not is_static(*x.shape):
+            g.warn(
+                f"it drops every axis of size 1 from {x}, and an ONNX tensor has one rank. The "
+                "dynamic axes are kept, so the result differs from MXNet's where one of them is 1."
+            )
+    return g.squeeze(x, *axis)
+
+
+@register("squeeze")
+def squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
+    """The result has one axis at least.
+
+    Limits: without `axis`, dynamic axes are kept with a warning, so they must not be 1.
+    """
+    y = np_squeeze(g, x, axis=axis)
+    return y if y.rank else g.reshape(x, [1])
+
+
+def at_least(g: Builder, x: Value, rank: int) -> Value:
+    """As NumPy's atleast_1d, _2d and _3d: a vector becomes a row, and depth comes last."""
+    new_axes = [0, 2][: rank - 1] if x.rank == 1 else range(x.rank, rank)
+    return g.unsqueeze(x, *new_axes)
+
+
+def _each_at_least(rank: int) -> Callable[..., list[Value]]:
+    def convert(g: Builder, *arrays: Value) -> list[Value]:
+        return [at_least(g, x, rank) for x in arrays]
+
+    return convert
+
+
+for _rank in (1, 2, 3):
+    register(f"_np_atleast_{_rank}d", f"_npi_atleast_{_rank}d")(_each_at_least(_rank))
+
+
+@register("shape_array")
+def shape_array(g: Builder, x: Value) -> Value:
+    return g.Shape(x)
+
+
+@register("size_array")
+def size_array(g: Builder, x: Value) -> Value:
+    return g.as_value([x.size])

@@ -1,0 +1,48 @@
+"""Reading and writing regular slices."""
+
+from typing import TypeAlias
+
+from ..graph.sizes import bounds
+from . import Builder, ExportError, Ints, ShapeError, Value, register
+
+Bounds: TypeAlias = tuple[int | None, ...]
+
+
+@register("slice")
+def slice_(g: Builder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
+    return x[_slices(begin, end, step)]
+
+
+def _slices(begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
+    step = step or (None,) * len(begin)
+    if not len(begin) == len(end) == len(step) or 0 in step:
+        raise ExportError(
+            "its begin, end and step must be equally long, with no step of 0. Check the symbol file."
+        )
+    return tuple(map(slice, begin, end, step))
+
+
+@register("slice_axis")
+def slice_axis(g: Builder, x: Value, *, axis: int, begin: int, end: int | None) -> Value:
+    """Unlike `slice`, it does not clamp, so its length is known even on a dynamic axis."""
+    size = x.shape[g.axis(x, axis)]
+    if size == 0:
+        return x
+    start = begin + size if begin < 0 else begin
+    stop = size if end is None else end + size if end < 0 else end
+    return g.narrow(x, axis, start, stop - start)
+
+
+@register("slice_like")
+def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> Value:
+    if not axes:
+        g.need_rank(like, x.rank, what="its second input")
+    shape = list(x.shape)
+    for axis in (g.axis(x, axis) for axis in axes or range(x.rank)):
+        shape[axis] = like.shape[g.axis(like, axis)]
+        if bounds(x.shape[axis] - shape[axis])[1] < 0:
+            raise ShapeError(f"{like} exceeds {x} on axis {axis}. Check the inputs' shapes.")
+    cut = [axis for axis in range(x.rank) if shape[axis] != x.shape[axis]]
+    if not cut:
+        return x
+    return g.with_shape(g.Slice(x, [0] * len(cut), [shape[axis] for axis in cut], cut), shape)
