@@ -1,0 +1,101 @@
+"""Finding extremes, and sorting."""
+
+from typing import Literal
+
+import numpy as np
+
+from ..graph.sizes import is_static
+from . import Builder, DType, ShapeError, Size, Value, register
+
+FLOAT32 = np.dtype(np.float32)
+
+
+def _flat_if_no_axis(g: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
+    return (g.reshape(x, [x.size]), 0) if axis is None else (x, g.axis(x, axis))
+
+
+def _position(g: Builder, op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
+    is_flat = axis is None or (x.rank == 0 and axis in (0, -1))
+    values, axis = _flat_if_no_axis(g, x, None if is_flat else axis)
+    if values.shape[axis] == 0:
+        raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
+    found = getattr(g, op)(values, axis=axis, keepdims=keepdims)
+    return g.reshape(found, [1] * x.rank) if is_flat and keepdims else found
+
+
+def _register_search(name: str, op: str) -> None:
+    @register(name)
+    def classic(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
+        """The index has the type of the data.
+
+        Limits: where there is a NaN, MXNet gives its index and runtimes may skip it.
+        """
+        found = _position(g, op, x, axis, keepdims or x.rank == 1)
+        return g.cast(found if found.rank or keepdims else g.unsqueeze(found, 0), x.dtype)
+
+    @register(f"_npi_{name}")
+    def numpy(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
+        """Limits: where there is a NaN, the index depends on the runtime."""
+        return _position(g, op, x, axis, keepdims)
+
+
+_register_search("argmax", "ArgMax")
+_register_search("argmin", "ArgMin")
+
+
+@register("argmax_channel")
+def argmax_channel(g: Builder, x: Value) -> Value:
+    """Limits: where there is a NaN, MXNet gives its index and runtimes may skip it."""
+    return g.cast(_position(g, "ArgMax", x, 1, False), x.dtype)
+
+
+def ranked(
+    g: Builder, x: Value, axis: int, ascending: bool, count: Size | None = None
+) -> tuple[Value, Value]:
+    """The first `count` values in order, or all of them, and their indices."""
+    size = x.shape[axis]
+    count = size if count is None else count
+    if is_static(count, size) and count > size:
+        raise ShapeError(f"it picks {count} of the {size} values in {x}. Give a larger input.")
+    return g.TopK(x, [count], axis=g.axis(x, axis), largest=not ascending)
+
+
+@register("sort")
+def sort(g: Builder, x: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value:
+    """Limits: the place of a NaN is undefined, as in MXNet."""
+    values, _ = ranked(g, *_flat_if_no_axis(g, x, axis), is_ascend)
+    return values
+
+
+@register("argsort")
+def argsort(
+    g: Builder, x: Value, *, axis: int | None = -1, is_ascend: bool = True, dtype: DType = FLOAT32
+) -> Value:
+    """Limits: equal values keep their order, which MXNet's CPU sort leaves undefined."""
+    _, indices = ranked(g, *_flat_if_no_axis(g, x, axis), is_ascend)
+    return g.cast(indices, dtype)
+
+
+@register("topk")
+def topk(
+    g: Builder,
+    x: Value,
+    *,
+    axis: int | None = -1,
+    k: int = 1,
+    ret_typ: Literal["both", "indices", "mask", "value"] = "indices",
+    is_ascend: bool = False,
+    dtype: DType = FLOAT32,
+) -> Value | tuple[Value, Value]:
+    """A `k` below 1 means all.
+
+    Limits: of equal values the first is picked first, which MXNet's CPU sort leaves undefined.
+    """
+    data, axis = _flat_if_no_axis(g, x, axis)
+    values, indices = ranked(g, data, axis, is_ascend, k if k > 0 else None)
+    if ret_typ == "mask":
+        zeros, ones = g.full(data.shape, 0, x.dtype), g.full(indices.shape, 1, x.dtype)
+        return g.reshape(g.ScatterElements(zeros, indices, ones, axis=axis), x.shape)
+    if ret_typ == "value":
+        return values
+    return g.cast(indices, dtype) if ret_typ == "indices" else (values, g.cast(indices, dtype))

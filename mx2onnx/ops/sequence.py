@@ -1,0 +1,79 @@
+"""Operators on batches of sequences that each have their own length."""
+
+from typing import Literal
+
+import numpy as np
+
+from . import Builder, ExportError, Size, Value, register
+
+
+def checked_lengths(g: Builder, lengths: Value | None, is_used: bool, batch: Size) -> Value | None:
+    """As int64. Lengths are usually floats, which MXNet truncates."""
+    if (lengths is not None) != is_used:
+        raise ExportError(
+            f"it has use_sequence_length={is_used}, and {'no' if is_used else 'an'} input for the "
+            "lengths. Check the symbol file."
+        )
+    if lengths is None:
+        return None
+    g.need_shape(lengths, [batch], "its sequence_length")
+    return g.cast(lengths, np.int64)
+
+
+def _batch_size(g: Builder, x: Value, time_axis: int) -> Size:
+    g.axis(x, 1)
+    return x.shape[1 - time_axis]
+
+
+@register("SequenceMask")
+def sequence_mask(
+    g: Builder,
+    x: Value,
+    sequence_length: Value | None = None,
+    *,
+    use_sequence_length: bool = False,
+    value: float = 0.0,
+    axis: Literal[0, 1] = 0,
+) -> Value:
+    lengths = checked_lengths(g, sequence_length, use_sequence_length, _batch_size(g, x, axis))
+    if lengths is None:
+        return x
+    steps = g.along(g.arange(x.shape[axis]), axis, x.rank)
+    is_valid = g.Less(steps, g.along(lengths, 1 - axis, x.rank))
+    with np.errstate(all="ignore"):
+        fill = np.float32(value).astype(x.dtype)
+    return g.with_shape(g.Where(is_valid, x, fill), x.shape)
+
+
+@register("SequenceLast")
+def sequence_last(
+    g: Builder,
+    x: Value,
+    sequence_length: Value | None = None,
+    *,
+    use_sequence_length: bool = False,
+    axis: Literal[0, 1] = 0,
+) -> Value:
+    """Limits: a length of 0, for which MXNet reads outside the array, gives the last step."""
+    batch = _batch_size(g, x, axis)
+    lengths = checked_lengths(g, sequence_length, use_sequence_length, batch)
+    if lengths is None:
+        return x[:, -1] if axis else x[-1]
+    pairs = [g.arange(batch), lengths - 1]
+    y = g.GatherND(x, g.stack(pairs if axis else pairs[::-1], 1))
+    return g.with_shape(y, [batch, *x.shape[2:]])
+
+
+@register("SequenceReverse")
+def sequence_reverse(
+    g: Builder,
+    x: Value,
+    sequence_length: Value | None = None,
+    *,
+    use_sequence_length: bool = False,
+    axis: Literal[0] = 0,
+) -> Value:
+    lengths = checked_lengths(g, sequence_length, use_sequence_length, _batch_size(g, x, axis))
+    if lengths is None:
+        return g.flip(x, 0)
+    return g.ReverseSequence(x, lengths, time_axis=0, batch_axis=1)
