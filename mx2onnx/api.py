@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from .conversion import DEFAULT_OPSET, convert_plan
+from .conversion import DEFAULT_OPSET, Conversion, convert_plan
 from .errors import ExportError, ExportWarning
 from .graph import writer
 from .inputs import DTypes, Shapes
@@ -50,15 +50,28 @@ def export(
     Raises:
         ExportError: The model cannot be exported faithfully. The message says what to do.
     """
-    path = Path(path)
-    _check_is_no_source(path, [sym, params])
     plan = make_plan(sym, params, shapes, dtypes, outputs)
+    write_plan(plan, Path(path), [sym, params], opset, rename, int32_io, external_data)
+    return Path(path)
+
+
+def write_plan(
+    plan: Plan,
+    path: Path,
+    sources: Iterable[Any],
+    opset: int,
+    rename: Mapping[str, str] | None,
+    int32_io: bool,
+    external_data: bool,
+) -> tuple[Conversion, list[Path]]:
+    """The work of `export`, with its results in full. No file among `sources` is overwritten."""
+    _check_is_no_source(path, sources)
     conversion = convert_plan(plan, opset, rename, int32_io)
-    _warn(conversion.warnings)
+    _warn(conversion.warnings, stacklevel=4)
     log.info("Writing %s", path)
-    writer.write(conversion.model, path, external_data)
-    _warn(_weight_warnings(plan))
-    return path
+    files = writer.write(conversion.model, path, external_data)
+    _warn(_weight_warnings(plan), stacklevel=4)
+    return conversion, files
 
 
 def convert(
@@ -93,6 +106,6 @@ def _weight_warnings(plan: Plan) -> list[str]:
     return [message] if names else []
 
 
-def _warn(messages: Iterable[str]) -> None:
+def _warn(messages: Iterable[str], stacklevel: int = 3) -> None:
     for message in messages:
-        warnings.warn(message, ExportWarning, stacklevel=3)
+        warnings.warn(message, ExportWarning, stacklevel=stacklevel)

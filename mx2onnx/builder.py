@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import registry
-from .errors import ExportError
+from .errors import ExportError, OpsetError
 from .graph import rewrites
 from .graph.builder import GraphBuilder
 from .graph.ir import Value
@@ -128,6 +128,8 @@ class Builder(GraphBuilder):
     def _apply(
         self, converter: registry.Converter, inputs: Sequence[Any], arguments: Mapping[str, Any]
     ) -> Any:
+        if self.opset < converter.opset:
+            raise OpsetError(f"{converter.name} needs opset {converter.opset}", converter.opset)
         self.converters_used.add(converter)
         self._active.append(converter)
         try:

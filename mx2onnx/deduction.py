@@ -113,10 +113,8 @@ class Deduction:
         return furthest
 
     def _inputs_of_failure(self, result: Translation) -> set[str]:
-        failed = next(
-            (x for x in self.plan.selection.layers if x not in result.builder.results), None
-        )
-        layers = walk([Entry(failed, 0)]) if failed else self.plan.selection.layers
+        failed = next((x for x in self.translator.layers if x not in result.builder.results), None)
+        layers = walk([Entry(failed, 0)]) if failed else self.translator.layers
         return {layer.name for layer in layers if layer.is_variable}
 
     def _settle_ranks(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from .errors import ExportError, ExportWarning
+from .graph.schemas import OLDEST_OPSET
 from .read.aliases import canonical
 from .read.symbol import Layer
 from .signature import Signature
@@ -44,6 +45,7 @@ class Converter:
     function: Callable[..., Any]
     override: bool = False
     outputs: OutputNames = None
+    opset: int = OLDEST_OPSET
     loaded_by: Plugin | None = None
 
     @functools.cached_property
@@ -98,32 +100,33 @@ _loading: ContextVar[Plugin | None] = ContextVar("loading", default=None)
 
 
 def register(
-    *names: str, override: bool = False, outputs: OutputNames = None
+    *names: str, override: bool = False, outputs: OutputNames = None, opset: int = OLDEST_OPSET
 ) -> Callable[[Function], Function]:
     """Make the decorated function the converter for these MXNet operators.
 
     "Custom:NAME" stands for the `Custom` nodes whose `op_type` is NAME. Taking a name that has a
     converter needs `override=True`. `outputs` names the results, as an operator's `list_outputs`
-    does; by default they are "output", or "output0", "output1" and so on.
+    does; by default they are "output", or "output0", "output1" and so on. `opset` is the lowest
+    ONNX opset that the converter can write.
     """
     if not names or not all(isinstance(name, str) and name for name in names):
         raise TypeError('register takes operator names, as in @mx2onnx.register("my_op")')
 
     def add(function: Function) -> Function:
         converters = [
-            Converter(name, function, override, outputs, _loading.get())
+            Converter(name, function, override, outputs, opset, _loading.get())
             for name in dict.fromkeys(map(canonical, names))
         ]
         if converters[0].module.startswith(f"{__package__}.ops."):
-            claims = _built_in
+            table = _built_in
             for converter in converters:
                 assert converter.name not in _built_in, f"{converter.name} is registered twice"
         else:
-            claims = _scopes.get()[-1].claims if _scopes.get() else _registered
+            table = _scopes.get()[-1].claims if _scopes.get() else _registered
             for converter in converters:
                 _check(converter)
         for converter in converters:
-            claims.setdefault(converter.name, []).append(converter)
+            table.setdefault(converter.name, []).append(converter)
         return function
 
     return add
@@ -153,23 +156,27 @@ def operator_of(layer: Layer) -> str:
     return f"Custom:{layer.attrs['op_type']}" if op == "Custom" and "op_type" in layer.attrs else op
 
 
-def candidates(name: str) -> list[Converter]:
-    """An operator's converters, the one in force first. Import order plays no part."""
+def claims(name: str) -> list[Converter]:
+    """An operator's converters, the strongest first. Import order plays no part."""
     _load_built_in()
     load_plugins()
     name = canonical(name)
-    registered = [c for c in _registered.get(name, []) if _uses_plugins() or c.plugin is None]
-    # Scripts' overrides, the latest first; plugins' overrides; plain claims.
-    ranked = sorted(registered, key=lambda c: (_rank(c), -registered.index(c)))
-    local = [c for scope in _scopes.get() for c in scope.claims.get(name, [])][::-1]
-    if not local and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]) > 0:
-        first, second = ranked[:2]
-        if first.owner != second.owner:
-            raise RegistrationError(
-                f"{name!r} is claimed by both {' and '.join(sorted((first.owner, second.owner)))}. "
-                "Uninstall one, or choose with `override=True`, or with --no-plugins and --plugin."
-            )
-    return [*local, *ranked, *_built_in.get(name, [])]
+    found = [c for c in _registered.get(name, []) if _uses_plugins() or c.plugin is None]
+    found += [converter for scope in _scopes.get() for converter in scope.claims.get(name, [])]
+    found.sort(key=lambda converter: -_rank(converter))
+    return [*reversed(found), *_built_in.get(name, [])]
+
+
+def candidates(name: str) -> list[Converter]:
+    """`claims`, once it is certain that the first is the one in force."""
+    found = claims(name)
+    rivals = {c.owner for c in found if not c.is_built_in and _rank(c) == _rank(found[0]) > 0}
+    if len(rivals) > 1:
+        raise RegistrationError(
+            f"{name!r} is claimed by both {' and '.join(sorted(rivals))}. Uninstall one, or choose "
+            "with `override=True`, or with --no-plugins and --plugin."
+        )
+    return found
 
 
 def find(name: str) -> Converter | None:
@@ -180,10 +187,8 @@ def names() -> list[str]:
     """Every operator that has a converter, without aliases."""
     _load_built_in()
     load_plugins()
-    in_use = {
-        n for n, claims in _registered.items() for c in claims if _uses_plugins() or not c.plugin
-    }
-    return sorted({*_built_in, *in_use, *(name for s in _scopes.get() for name in s.claims)})
+    local = [name for scope in _scopes.get() for name in scope.claims]
+    return sorted(name for name in {*_built_in, *_registered, *local} if claims(name))
 
 
 def built_in() -> dict[str, Converter]:
@@ -208,12 +213,14 @@ def installed_plugins() -> tuple[Plugin, ...]:
     return tuple(sorted(plugins, key=str))
 
 
+def plugins_in_use() -> tuple[Plugin, ...]:
+    return installed_plugins() if _uses_plugins() else ()
+
+
 def load_plugins() -> None:
     """Import the installed plugins, once. One that fails gets a warning and registers nothing."""
-    if not _uses_plugins():
-        return
     with _discovery:
-        for plugin in installed_plugins():
+        for plugin in plugins_in_use():
             if plugin in _failures:
                 continue
             _failures[plugin] = None
@@ -222,8 +229,8 @@ def load_plugins() -> None:
                 importlib.import_module(plugin.module)
             except (Exception, SystemExit) as error:
                 _failures[plugin] = error
-                for claims in _registered.values():
-                    claims[:] = [claim for claim in claims if claim.plugin is not plugin]
+                for converters in _registered.values():
+                    converters[:] = [c for c in converters if c.plugin is not plugin]
                 message = f"The plugin {plugin} is not used, since it failed to import: {error!r}"
                 warnings.warn(message, ExportWarning, stacklevel=2)
             finally:
@@ -241,6 +248,7 @@ def _uses_plugins() -> bool:
 
 
 def _rank(converter: Converter) -> int:
+    """Scripts' overrides, of which the latest wins; then plugins' overrides; then plain claims."""
     return 2 if not converter.override else 1 if converter.plugin else 0
 
 
@@ -256,10 +264,10 @@ def _check(converter: Converter) -> None:
     except TypeError as error:
         raise TypeError(f"{function} cannot convert {converter.name!r}: {error}.") from None
     _load_built_in()
-    claims = [_built_in, _registered, *(scope.claims for scope in _scopes.get())]
-    for rival in (
-        [] if converter.override else [c for by in claims for c in by.get(converter.name, [])]
-    ):
+    if converter.override:
+        return
+    tables = [_built_in, _registered, *(scope.claims for scope in _scopes.get())]
+    for rival in [rival for table in tables for rival in table.get(converter.name, [])]:
         # Packages cannot know of each other, so their clash counts only once it matters.
         if converter.plugin and not rival.is_built_in and rival.plugin is not converter.plugin:
             continue

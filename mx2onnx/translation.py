@@ -40,6 +40,7 @@ class Translator:
     def __init__(self, plan: Plan, opset: int, int32_inputs: bool = False) -> None:
         self.plan, self.opset, self.int32_inputs = plan, opset, int32_inputs
         self.steps: Mapping[Layer, Step] = plan.selection.steps()
+        self.layers = plan.selection.layers
         self.anonymous: set[Atom] = set()  # Axes that the user gave no name.
 
     def translate(self, types: Mapping[str, InputType]) -> Translation:
@@ -106,7 +107,7 @@ class Translator:
             declared = np.int32 if self.int32_inputs and dtype == np.int64 else dtype
             g.layer_name = name
             values[name] = g.cast(g.input(name, declared, shape), dtype)
-        layers = self.plan.selection.layers
+        layers = self.layers
         g.results.update({layer: [values[layer.name]] for layer in layers if layer.is_variable})
         try:
             g.convert(layers)

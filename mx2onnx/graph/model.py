@@ -17,6 +17,7 @@ from .tidy import nested_nodes, tidy
 class Model:
     proto: onnx.ModelProto  # Without initializers.
     weights: dict[str, Tensor]
+    names: dict[Value, str]
 
 
 class Names:
@@ -47,7 +48,8 @@ def assemble(graph: Graph, output_names: Sequence[str], opset: int, name: str) -
         ir_version=onnx.helper.find_min_ir_version_for(imports[:1]), opset_import=imports
     )
     writer.write(graph, proto.graph, name, output_names)
-    return Model(proto, {writer.names[value]: tensor for value, tensor in weights.items()})
+    named = {writer.names[value]: tensor for value, tensor in weights.items()}
+    return Model(proto, named, writer.names)
 
 
 class _GraphWriter:

@@ -1,5 +1,6 @@
 """A model from any of the forms that it is given in."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,11 +25,17 @@ class Params:
         return next((self.arrays[name] for name in stored_names if name in self.arrays), None)
 
 
+def symbol_json(symbol: Any) -> str:
+    """Some releases leave mixed precision's casts out of the JSON, unless told not to."""
+    drops_casts = "remove_amp_cast" in inspect.signature(symbol.tojson).parameters
+    return symbol.tojson(remove_amp_cast=False) if drops_casts else symbol.tojson()
+
+
 def load_symbol(sym: Any) -> Symbol:
     if isinstance(sym, str | os.PathLike):
         return read_symbol(sym)
     if callable(getattr(sym, "tojson", None)):
-        return read_symbol(sym.tojson())
+        return read_symbol(symbol_json(sym))
     raise ExportError(
         f"`sym` is a {type(sym).__name__}. Give the path of a symbol file, its JSON text, a "
         "Symbol or a HybridBlock."

@@ -1,5 +1,7 @@
 """When two results count as the same."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 _TOLERANCES = {"float16": 1e-2, "bfloat16": 5e-2}
@@ -26,3 +28,28 @@ def relative_errors(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
         errors = np.abs(got - expected) / (np.abs(expected) + typical)
     is_same = (got == expected) | (np.isnan(got) & np.isnan(expected))
     return np.where(is_same, 0.0, np.where(np.isnan(errors), np.inf, errors))
+
+
+def matching_rows(
+    got: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float
+) -> float:
+    """The share of detections that have a partner of their own, in any order.
+
+    The arrays are (batch, detection, ...). Padding, which is -1 throughout, does not count.
+    """
+    matched = total = 0
+    for image in range(len(expected[0])):
+        ours, theirs = (
+            np.hstack(
+                [array[image].reshape(array.shape[1], -1).astype(np.float64) for array in arrays]
+            )
+            for arrays in (got, expected)
+        )
+        ours, theirs = (rows[(rows != -1).any(axis=1)] for rows in (ours, theirs))
+        slack = tolerance * np.abs(theirs).max(axis=0, initial=0)
+        is_free = np.ones(len(ours), bool)
+        for row in theirs:
+            partners = np.flatnonzero(is_free & (np.abs(ours - row) <= slack).all(axis=1))
+            is_free[partners[:1]] = False
+        matched, total = matched + int((~is_free).sum()), total + max(len(ours), len(theirs))
+    return matched / total if total else 1.0

@@ -1,23 +1,49 @@
 """Running an exported model in onnxruntime."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+
+
+class RuntimeFailure(Exception):
+    """onnxruntime could not load or run a model."""
+
 
 class Session:
-    def __init__(self, model: bytes | str | os.PathLike[str], threads: int = 0) -> None:
+    def __init__(
+        self,
+        model: bytes | str | os.PathLike[str],
+        threads: int = 0,
+        data_folder: Path | None = None,
+    ) -> None:
+        """`data_folder` is where the external weights of a model given as bytes are."""
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(
-            model if isinstance(model, bytes) else os.fspath(model),
-            options,
-            providers=["CPUExecutionProvider"],
-        )
+        if data_folder is not None:
+            options.add_session_config_entry(_DATA_FOLDER, str(data_folder.absolute()))
+        with _one_kind_of_error():
+            self._session = onnxruntime.InferenceSession(
+                model if isinstance(model, bytes) else os.fspath(model),
+                options,
+                providers=["CPUExecutionProvider"],
+            )
 
     def run(self, feed: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        return self._session.run(None, dict(feed))
+        with _one_kind_of_error():
+            return self._session.run(None, dict(feed))
+
+
+@contextlib.contextmanager
+def _one_kind_of_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # onnxruntime's own errors have no common base.
+        raise RuntimeFailure(str(error)) from error

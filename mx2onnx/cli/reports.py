@@ -1,0 +1,77 @@
+"""What the command prints about a model, its operators and the plugins."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .. import registry
+from ..conversion import Conversion
+from ..read.aliases import ALIASES
+from .terminal import plain, table
+
+
+def summary(conversion: Conversion, files: Sequence[Path]) -> str:
+    g, graph = conversion.translation.builder, conversion.model.proto.graph
+    rows = [("input", value.name, value) for value in g.main.inputs]
+    rows += [("output", info.name, value) for info, value in zip(graph.output, g.main.outputs)]
+    size = _megabytes(sum(file.stat().st_size for file in files))
+    return f"Wrote {' and '.join(map(str, files))}: opset {g.opset}, {size}\n{table(rows, '  ')}"
+
+
+def inspection(report: Mapping[str, Any]) -> str:
+    weights = report["weights"]
+    version = report["mxnet_version"]
+    parts = [
+        f"Saved by MXNet {version}{' or earlier' if version == '0.8.0' else ''}",
+        _section("Inputs", [(item["name"], _type(item)) for item in report["inputs"]]),
+        _section("Outputs", [(item["name"], _type(item)) for item in report["outputs"]]),
+        f"Weights: {weights['arrays']} arrays, {weights['values']:,} values, "
+        + _megabytes(weights["bytes"]),
+        _section("Operators", list(report["operators"].items())),
+        _section("Unsupported operators", list(report["unsupported"].items())),
+    ]
+    if weights["missing"]:
+        parts.append(
+            f"Missing weights: {len(weights['missing'])}, such as {weights['missing'][0]!r}"
+        )
+    if "layers" in report:
+        parts.append(_section("Layers", [(x["name"], x["op"], _type(x)) for x in report["layers"]]))
+    return "\n".join([*parts, *(f"Note: {problem}" for problem in report["problems"])])
+
+
+def operators() -> str:
+    rows = []
+    for name in registry.names():
+        owners = [converter.owner for converter in registry.claims(name)]
+        try:
+            registry.find(name)
+            provider = owners[0]
+        except registry.RegistrationError:
+            provider = f"in conflict: {', '.join(owners)}"
+        rows += [(name, provider, "")]
+        rows += [(alias, provider, f"alias of {name}") for alias in ALIASES.get(name, ())]
+    return table(sorted(rows))
+
+
+def plugins() -> str:
+    broken = registry.broken_plugins()
+    lines = []
+    for plugin in registry.plugins_in_use():
+        names = [n for n in registry.names() if any(c.plugin is plugin for c in registry.claims(n))]
+        state = f"failed to import: {broken[plugin]!r}" if plugin in broken else ", ".join(names)
+        lines.append(plain(f"{plugin}, module {plugin.module}: {state}"))
+    return "\n".join(lines) or "No plugins are in use."
+
+
+def _section(title: str, rows: Sequence[Sequence[object]]) -> str:
+    return f"{title}:\n{table(rows, '  ')}" if rows else f"{title}: none"
+
+
+def _type(item: Mapping[str, Any]) -> str:
+    if item["shape"] is None:
+        return "?"
+    return f"{item['dtype']}[{', '.join(map(str, item['shape']))}]"
+
+
+def _megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:.1f} kB"

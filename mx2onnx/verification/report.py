@@ -1,0 +1,95 @@
+"""What `verify` found."""
+
+from dataclasses import dataclass, field
+
+_LAYERS_SHOWN = (6, 8)  # Before the first that differs, and after it.
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far one tensor of the ONNX file is from MXNet's, at worst."""
+
+    name: str
+    agrees: bool
+    largest_error: float
+    relative_error: float
+    remark: str = ""
+
+    def __str__(self) -> str:
+        errors = f"largest error {self.largest_error:.2g} (relative {self.relative_error:.2g})"
+        verdict = "ok" if self.agrees else "DIFFERS"
+        return f"{self.name!r}: {verdict}, {errors}{self.remark and '; '}{self.remark}"
+
+
+@dataclass(frozen=True)
+class LayerDifference:
+    name: str
+    op: str
+    owner: str
+    difference: Difference
+
+    def __str__(self) -> str:
+        return f"{self.op:<24} {self.difference}"
+
+
+@dataclass
+class Report:
+    """`ok` is true only if the numbers were compared, and agree."""
+
+    compared: bool = False
+    # The input shapes of each run, and the worst run's result for each output.
+    runs: list[dict[str, tuple[int, ...]]] = field(default_factory=list)
+    outputs: list[Difference] = field(default_factory=list)
+    random_outputs: list[str] = field(default_factory=list)
+    # On a mismatch, every layer in order.
+    layers: list[LayerDifference] = field(default_factory=list)
+    # Why the file itself does not check or run, and why nothing was compared.
+    fault: str = ""
+    obstacle: str = ""
+    mxnet_version: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.fault) or not all(output.agrees for output in self.outputs)
+
+    @property
+    def ok(self) -> bool:
+        return self.compared and not self.failed
+
+    @property
+    def first_layer(self) -> LayerDifference | None:
+        """The first layer whose result differs."""
+        return next((layer for layer in self.layers if not layer.difference.agrees), None)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        runs = " and ".join(
+            ", ".join(f"{name!r} {list(shape)}" for name, shape in run.items()) for run in self.runs
+        )
+        if self.fault:
+            return f"Mismatch: {self.fault}"
+        if not self.compared:
+            ran = (
+                f"The file passes ONNX's checker and runs in onnxruntime on {runs}, but n"
+                if self.runs
+                else "N"
+            )
+            return f"{ran}othing was compared with MXNet: {self.obstacle}"
+        verdict = "Verified against" if self.ok else "Mismatch with"
+        lines = [f"{verdict} MXNet {self.mxnet_version}, on {runs or 'no inputs'}:"]
+        lines += [f"  {output}" for output in self.outputs]
+        if first := self.first_layer:
+            position = self.layers.index(first)
+            before, after = self.layers[:position], self.layers[position + 1 :]
+            step = max(1, len(after) // _LAYERS_SHOWN[1])
+            shown = [*before[-_LAYERS_SHOWN[0] :], first, *after[(len(after) - 1) % step :: step]]
+            lines += [
+                f"The first layer that differs is {first.name!r} ({first.op}), converted by "
+                f"{first.owner}. The error, layer by layer ({len(shown)} of {len(self.layers)}):",
+                *(f"  {'>' if layer is first else ' '} {layer}" for layer in shown),
+            ]
+        elif self.failed:
+            lines.append("No inner layer differs. Was the file exported from this very model?")
+        return "\n".join(lines)

@@ -1,0 +1,141 @@
+"""Seeded inputs that make sense for a model: sizes that it takes, ids within its vocabulary."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..builder import Builder
+from ..graph.sizes import Atom, Dim, substitute, symbols_in
+from ..read.aliases import canonical
+from ..read.symbol import Layer
+from ..translation import InputType, Translation, Translator
+
+_IMAGE_SIZES = (64, 96, 128, 160, 224, 256, 320, 512, 32, 16)
+_LENGTHS = (8, 13, 16, 24, 32, 64, 128, 4)
+_MOST_TRIES = 24
+
+# Operators that pass their input's values on unchanged.
+_CARRIERS = set(
+    """BlockGrad Cast Concat Flatten Reshape SliceChannel SwapAxis _copy _np_reshape _np_squeeze
+    _np_transpose _npi_squeeze _npi_transpose _npx_reshape _split_v2 amp_cast broadcast_axis
+    broadcast_like broadcast_to clip expand_dims repeat reshape_like slice slice_axis squeeze stack
+    tile transpose""".split()  # noqa: SIM905
+)
+_LENGTH_AXIS = {"SequenceMask": 0, "SequenceLast": 0, "SequenceReverse": 0, "softmax": -1}
+
+
+def make_samples(translator: Translator, dynamic: Translation) -> list[dict[str, np.ndarray]]:
+    """One set of inputs, or two of different sizes if the model has dynamic axes."""
+    samples: list[dict[str, np.ndarray]] = []
+    used: list[dict[Atom, int]] = []
+    for second in (False, True):
+        for sizes in itertools.islice(_fitting_sizes(dynamic, used, second), _MOST_TRIES):
+            types = {
+                name: InputType(t.dtype, tuple(substitute(size, sizes) for size in t.shape))
+                for name, t in dynamic.types.items()
+            }
+            static = translator.translate(types)
+            if static.error is None:
+                random = np.random.RandomState(len(samples))
+                samples.append({name: _values(name, static, translator, random) for name in types})
+                used.append(sizes)
+                break
+    return samples
+
+
+def _fitting_sizes(
+    dynamic: Translation, used: list[dict[Atom, int]], second: bool
+) -> Iterator[dict[Atom, int]]:
+    """Sizes for the dynamic axes that satisfy the model's equations, the likeliest first."""
+    shapes = [t.shape for t in dynamic.types.values()]
+    atoms = list(dict.fromkeys(a for shape in shapes for size in shape for a in symbols_in(size)))
+    restricted = dynamic.restrictions()
+    # A first axis may be the batch, unless the model cares about its size or it is not alone.
+    batches = {a for s in shapes for a in symbols_in(s[0] if s else 1) if a not in restricted}
+    if len(atoms) > 1 and all(len(shape) < 4 for shape in shapes):
+        batches &= {a for shape in shapes if len(shape) == 1 for a in symbols_in(shape[0])}
+    usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes) else _LENGTHS
+    equations = {e.left - e.right for e in dynamic.builder.equations}
+    extents = {size for size in dynamic.builder.main.sources if isinstance(size, Dim)}
+
+    seen = list(used)
+    taken = {size for sizes in used for size in sizes.values()}
+    ordered = sorted([*usual, *range(1, 1025)], key=lambda size: size in taken)
+    for size, spread, batch in itertools.product(
+        ordered, (usual[0] // 2, 0), (3, 1) if second else (2, 1)
+    ):
+        others = itertools.count(size, spread)
+        sizes = {atom: batch if atom in batches else next(others) for atom in atoms}
+        if sizes in seen:
+            continue
+        if all(
+            _holds(substitute(difference, sizes), zero=True) for difference in equations
+        ) and all(_holds(substitute(extent, sizes), zero=False) for extent in extents):
+            seen.append(sizes)
+            yield sizes
+
+
+def _holds(size: int | Dim, zero: bool) -> bool:
+    return isinstance(size, Dim) or (size == 0 if zero else size > 0)
+
+
+def _values(
+    name: str, static: Translation, translator: Translator, random: np.random.RandomState
+) -> np.ndarray:
+    dtype, shape = static.types[name].dtype, tuple(map(int, static.types[name].shape))
+    carried = {layer for layer in translator.layers if layer.is_variable and layer.name == name}
+    ranges = []
+    for layer in translator.layers:
+        for position, entry in enumerate(layer.inputs):
+            if entry.layer not in carried:
+                continue
+            op = canonical(layer.op)
+            if op in _CARRIERS and (position == 0 or op in ("Concat", "stack")):
+                carried.add(layer)
+            elif op.endswith(("Proposal", "Custom")) and position == 2 and shape[1:] == (3,):
+                image = max((t.shape for t in static.types.values()), key=len)
+                return np.broadcast_to([*image[-2:], 1], shape).astype(dtype)
+            elif whole := _whole_range(
+                layer, position, static.builder, translator.steps[layer].arguments
+            ):
+                ranges.append(whole)
+    if ranges:
+        high = max(1, min(high for _, high in ranges))
+        low = min(max(low for low, _ in ranges), high - 1)
+        return np.asarray(random.randint(low, high, shape)).astype(dtype)
+    if dtype.kind in "iub":
+        return np.asarray(random.randint(0, 256 if dtype == np.uint8 else 2, shape)).astype(dtype)
+    return np.asarray(random.uniform(0, 1, shape)).astype(dtype)
+
+
+def _whole_range(
+    layer: Layer, position: int, g: Builder, attrs: Mapping[str, object]
+) -> tuple[int, int] | None:
+    """The range of whole numbers that an input takes, if it holds indices or lengths."""
+    op, shape = canonical(layer.op), g.value_of(layer.inputs[0]).shape
+
+    def setting(name: str, default: int = 0) -> int:
+        value = attrs.get(name)
+        return value if isinstance(value, int) else default
+
+    def size(axis: int) -> int:
+        extent = shape[axis]
+        return extent if isinstance(extent, int) else 1
+
+    match op, position:
+        case "Embedding", 0:
+            return 0, setting("input_dim")
+        case "one_hot", 0:
+            return 0, setting("depth")
+        case "take", 1:
+            return 0, size(setting("axis"))
+        case "pick" | "batch_take", 1:
+            return 0, size(setting("axis", -1))
+        case "gather_nd", 1:
+            return 0, min(map(size, range(int(g.value_of(layer.inputs[1]).shape[0]))))
+        case "RNN", _ if attrs.get("use_sequence_length") and position == len(layer.inputs) - 1:
+            return 1, size(0) + 1
+        case _, 1 if op in _LENGTH_AXIS:
+            return 1, size(setting("axis", _LENGTH_AXIS[op])) + 1
+    return None
