@@ -1,0 +1,55 @@
+"""The normalizations, for opsets that lack them or take fewer types."""
+
+from typing import Any
+
+import numpy as np
+
+from ..builder import GraphBuilder
+from ..ir import Value
+from ..sizes import product
+from . import rewrite
+
+
+@rewrite("BatchNormalization")
+def batch_normalization(
+    g: GraphBuilder, x: Value, scale: Value, *others: Value, **attrs: Any
+) -> Value | None:
+    """Before opset 15, the data and the statistics had to be of one type."""
+    if x.dtype == scale.dtype or (g.opset >= 15 and x.dtype == np.float16):
+        return None
+    return g.cast(g.BatchNormalization(g.cast(x, scale.dtype), scale, *others, **attrs), x.dtype)
+
+
+@rewrite("LayerNormalization")
+def layer_normalization(
+    g: GraphBuilder,
+    x: Value,
+    scale: Value,
+    bias: Value | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    **others: Any,
+) -> Value | None:
+    """onnxruntime recognizes exactly this sequence, and runs it as one kernel."""
+    if g.opset >= 17 or others:
+        return None
+    axes = list(range(g.axis(x, axis), x.rank))
+    wide = g.cast(x, np.promote_types(x.dtype, np.float32))
+    centred = wide - g.ReduceMean(wide, axes)
+    variance = g.ReduceMean(g.Pow(centred, g.constant(2, wide.dtype)), axes)
+    y = g.cast(centred / g.Sqrt(variance + epsilon), x.dtype) * scale
+    return y if bias is None else y + bias
+
+
+@rewrite("GroupNormalization")
+def group_normalization(
+    g: GraphBuilder, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
+) -> Value | None:
+    """The operator of opset 18 scaled whole groups, and was withdrawn."""
+    if g.opset >= 21:
+        return None
+    groups = g.reshape(x, [x.shape[0], num_groups, product(x.shape[1:]) // num_groups])
+    ones, zeros = (g.full([num_groups], fill, x.dtype) for fill in (1, 0))
+    y = g.reshape(g.InstanceNormalization(groups, ones, zeros, epsilon=epsilon), x.shape)
+    return y * g.along(scale, 1, x.rank) + g.along(bias, 1, x.rank)

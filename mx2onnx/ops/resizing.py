@@ -1,0 +1,158 @@
+"""UpSampling, bilinear resizing and Crop."""
+
+import functools
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from ..graph.sizes import is_static
+from . import Builder, ExportError, ShapeError, Size, Value, register
+from .convolution import deconvolution
+
+# A scale that is a multiple of one over this gives exact products in float32.
+_EXACT_DENOMINATOR = 256
+
+
+def resize(g: Builder, x: Value, sizes: Sequence[Size | Value], **attrs: str | float) -> Value:
+    """To a new height and width. Whole factors are written as such, which serves any batch size."""
+    shape = [*x.shape[:2], *(None if isinstance(size, Value) else size for size in sizes)]
+    if tuple(shape) == x.shape:
+        return x
+    factors = [_whole_factor(old, new) for old, new in zip(x.shape, shape)]
+    if all(factors):
+        return g.with_shape(g.Resize(x, None, np.array(factors, np.float32), **attrs), shape)
+    return g.with_shape(g.Resize(x, None, None, [*x.shape[:2], *sizes], **attrs), shape)
+
+
+def _whole_factor(old: Size, new: Size | None) -> int | None:
+    factor = None if new is None or old == 0 else new // old
+    return factor if isinstance(factor, int) and factor * old == new else None
+
+
+def resize_nearest(g: Builder, x: Value, sizes: Sequence[Size]) -> Value:
+    return resize(
+        g,
+        x,
+        sizes,
+        mode="nearest",
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
+    )
+
+
+@register("UpSampling")
+def upsampling(
+    g: Builder,
+    *inputs: Value,
+    scale: int,
+    sample_type: Literal["bilinear", "nearest"],
+    num_filter: int = 0,
+    multi_input_mode: Literal["concat", "sum"] = "concat",
+) -> Value:
+    """The "bilinear" type is a deconvolution by its second input, whatever that holds.
+
+    With "nearest", all inputs are brought to the size that `scale` gives the first.
+    """
+    if scale < 1 or not inputs or (sample_type == "bilinear" and len(inputs) != 2):
+        raise ExportError(f"it has scale={scale} and {len(inputs)} inputs. Check the symbol file.")
+    for x in inputs:
+        g.need_rank(x, 4)
+    if sample_type == "bilinear":
+        return deconvolution(
+            g,
+            *inputs,
+            kernel=(2 * scale - scale % 2,) * 2,
+            stride=(scale, scale),
+            pad=(scale // 2,) * 2,
+            num_filter=num_filter,
+            num_group=num_filter,
+        )
+    height, width = (size * scale for size in inputs[0].shape[2:])
+    parts = []
+    for x in inputs:
+        if is_static(height, width, *x.shape[2:]):
+            factor = height // x.shape[2]
+            if (height, width) != (x.shape[2] * factor, x.shape[3] * factor):
+                raise ShapeError(f"{x} does not scale to {height} by {width}. Check its shape.")
+        parts.append(resize_nearest(g, x, [height, width]))
+    if multi_input_mode == "concat":
+        return g.concat(parts, 1)
+    for part in parts[1:]:
+        g.need_shape(part, parts[0].shape, "an upsampled input")
+    return functools.reduce(g.Add, parts)
+
+
+@register("_contrib_BilinearResize2D")
+def bilinear_resize(
+    g: Builder,
+    x: Value,
+    like: Value | None = None,
+    *,
+    height: int = 1,
+    width: int = 1,
+    scale_height: float | None = None,
+    scale_width: float | None = None,
+    mode: Literal[
+        "size", "like", "odd_scale", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"
+    ] = "size",
+    align_corners: bool = True,
+) -> Value:
+    """In the mode "size", `scale_height` alone decides whether the scales are used."""
+    g.need_rank(x, 4)
+    if (mode == "like") != (like is not None):
+        raise ExportError(f"mode={mode!r} does not fit its inputs. Check the symbol file.")
+    sizes: Sequence[Size | Value]
+    if like is not None:
+        g.need_rank(like, 4, what="its second input")
+        sizes = like.shape[2:]
+    elif mode.startswith("to_"):
+        step = 1 if mode.endswith("up") else -1
+        sizes = [size + step * ((size + ("odd" in mode)) % 2) for size in x.shape[2:]]
+    elif mode == "size" and scale_height is None:
+        sizes = [height, width]
+    elif scale_height is None or scale_width is None:
+        raise ExportError("it needs both scale_height and scale_width. Check the symbol file.")
+    else:
+        sizes = []
+        for size, scale in zip(x.shape[2:], (scale_height, scale_width)):
+            odd = size % 2 if mode == "odd_scale" else 0
+            scaled = _scaled(g, size - odd, scale)
+            sizes.append(scaled if odd == 0 else scaled + odd)
+    if any(isinstance(size, int) and size < 1 for size in sizes):
+        raise ShapeError(f"it would resize {x} to {list(sizes)}. Give a larger input.")
+    # The two half-pixel modes differ for a size of 1, where MXNet takes the first pixel.
+    may_be_one = not all(isinstance(size, int) and size > 1 for size in sizes)
+    centres = "pytorch_half_pixel" if may_be_one else "half_pixel"
+    transformation = "align_corners" if align_corners else centres
+    return resize(g, x, sizes, mode="linear", coordinate_transformation_mode=transformation)
+
+
+def _scaled(g: Builder, size: Size, scale: float) -> Size | Value:
+    """MXNet multiplies in float32, and then truncates."""
+    if isinstance(size, int):
+        return int(np.float32(size) * np.float32(scale))
+    numerator, denominator = scale.as_integer_ratio()
+    if denominator <= _EXACT_DENOMINATOR:
+        return size * numerator // denominator
+    return g.cast(g.as_value(size, np.float32) * scale, np.int64)
+
+
+@register("Crop")
+def crop(
+    g: Builder,
+    x: Value,
+    like: Value | None = None,
+    *,
+    offset: tuple[int, int] = (0, 0),
+    h_w: tuple[int, int] = (0, 0),
+    center_crop: bool = False,
+) -> Value:
+    g.need_rank(x, 4)
+    if like is not None:
+        g.need_rank(like, 4, what="its second input")
+    elif min(h_w) < 1:
+        raise ExportError("it has neither a second input nor a positive h_w. Check the symbol.")
+    for axis, length, start in zip((2, 3), h_w if like is None else like.shape[2:], offset):
+        x = g.narrow(x, axis, (x.shape[axis] - length) // 2 if center_crop else start, length)
+    return x
