@@ -1,0 +1,1 @@
+"""Object detection: boxes, anchors, suppression and pooling over regions."""

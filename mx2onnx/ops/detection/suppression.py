@@ -1,0 +1,145 @@
+"""Non-maximum suppression, with results of a fixed size as in MXNet."""
+
+import numpy as np
+
+from ...graph.sizes import bounds, product, smaller
+from .. import Builder, ExportError, ShapeError, Size, Value, register
+from .boxes import Format, Pair, corners, halves, need_matrices, take_rows
+
+# Up to this many candidates, comparing every pair of their ids is cheap, and keeps shapes static.
+_MOST_COMPARED_IN_PAIRS = 1024
+
+
+def best_first(g: Builder, scores: Value, is_valid: Value, count: Size) -> Pair:
+    """The indices of the best valid scores, ties in their order, and which of those exist."""
+    best, order = g.TopK(g.Where(is_valid, scores, -np.inf), [count], axis=1)
+    return order, g.Greater(best, -np.inf)
+
+
+def chosen_first(g: Builder, is_chosen: Value, count: Size) -> Pair:
+    """The indices of the chosen items, in their order, and which of those exist."""
+    best, order = g.TopK(_priorities(g, is_chosen), [count], axis=1)
+    return order, g.Greater(best, 0)
+
+
+def _priorities(g: Builder, is_chosen: Value) -> Value:
+    """Positive and falling along the last axis, and 0 where an item is not chosen."""
+    count = is_chosen.shape[-1]
+    return g.cast(is_chosen, np.float32) * g.cast(count - g.arange(count), np.float32)
+
+
+def survivors(
+    g: Builder,
+    boxes: Pair,
+    is_candidate: Value,
+    threshold: float,
+    classes: tuple[Value, Size] | None = None,
+    limit: Size | None = None,
+) -> Value:
+    """Which candidates, sorted best first, no earlier survivor overlaps by more than `threshold`.
+
+    `classes` is each box's class, from 0, and their number. `limit` ends the search early.
+    """
+    if threshold < 0:
+        raise ExportError(
+            f"its overlap threshold is {threshold}, and ONNX's NonMaxSuppression takes no negative "
+            "one. Set it to 0 or more in the symbol file."
+        )
+    if threshold >= 1:
+        return is_candidate
+    low, high = boxes
+    batch, count = is_candidate.shape
+    members = is_candidate[:, None]
+    if classes is not None:
+        members = g.And(members, g.Equal(classes[0][:, None], g.arange(classes[1])[:, None]))
+    if low.dtype == np.float64:
+        g.warn("ONNX compares boxes in float32, which holds fewer digits than their float64.")
+    selected = g.NonMaxSuppression(
+        # ONNX would turn an inverted box round. In MXNet it overlaps nothing, like an empty one.
+        g.cast(g.concat([low, g.Max(low, high)], -1), np.float32),
+        _priorities(g, members),  # Ranks, since runtimes differ on tied scores.
+        [count if limit is None else limit],
+        [float(threshold)],
+        [0.5],
+    )
+    places = g.Gather(selected, [0, 2], axis=1)
+    marks = g.cast(selected[:, 2] + 1, np.float32)
+    return g.Greater(g.ScatterND(g.full([batch, count], 0, np.float32), places, marks), 0)
+
+
+def padded(g: Builder, rows: Value, count: Size) -> Value:
+    """[B, K, W] to [B, count, W], with rows of -1."""
+    batch, present, width = rows.shape
+    if present == count:
+        return rows
+    return g.with_shape(g.Pad(rows, [0, 0, 0, 0, count - present, 0], -1), [batch, count, width])
+
+
+@register("_contrib_box_nms", outputs="output{}")
+def box_nms(
+    g: Builder,
+    x: Value,
+    *,
+    overlap_thresh: float = 0.5,
+    valid_thresh: float = 0.0,
+    topk: int = -1,
+    coord_start: int = 2,
+    score_index: int = 1,
+    id_index: int = -1,
+    background_id: int = -1,
+    force_suppress: bool = False,
+    in_format: Format = "corner",
+    out_format: Format = "corner",
+) -> Value:
+    """`topk` cuts before the suppression. The survivors come first, and then rows of -1.
+
+    Limits: `overlap_thresh` cannot be negative.
+    """
+    need_matrices(x)
+    *leading, count, width = x.shape
+    coordinates = slice(coord_start, coord_start + 4)
+    used = [*range(coord_start, coord_start + 4), score_index, *[id_index] * (id_index >= 0)]
+    if len(set(used)) < len(used) or min(used) < 0 or max(used) >= bounds(width)[1]:
+        raise ShapeError(
+            f"its coordinates, score and id must be distinct columns of {x}, and are {used}. Check "
+            "the input's shape."
+        )
+    if topk == 0 or x.size == 0:
+        return x
+    rows = g.reshape(x, [product(leading), count, width])
+    scores = rows[..., score_index]
+    is_valid = g.Greater(scores, valid_thresh)
+    if id_index >= 0:
+        is_valid = g.And(is_valid, g.Not(g.Equal(rows[..., id_index], background_id)))
+    kept = count if topk < 0 else smaller(count, topk)
+    order, is_valid = best_first(g, scores, is_valid, kept)
+    rows = take_rows(g, rows, order)
+
+    classes = _classes(g, rows[..., id_index]) if id_index >= 0 and not force_suppress else None
+    boxes = corners(g, rows[..., coordinates], in_format)
+    order, is_valid = chosen_first(g, survivors(g, boxes, is_valid, overlap_thresh, classes), kept)
+    rows = g.Where(is_valid[..., None], take_rows(g, rows, order), -1)
+    if in_format != out_format:
+        converted = _other_format(g, rows[..., coordinates], in_format)
+        rows = g.concat([rows[..., :coord_start], converted, rows[..., coord_start + 4 :]], -1)
+    return g.reshape(padded(g, rows, count), x.shape)
+
+
+def _classes(g: Builder, ids: Value) -> tuple[Value, Size]:
+    """Number the ids from 0.
+
+    Moving each class's boxes apart would save this, but it rounds their coordinates.
+    """
+    ids, count = g.cast(ids, np.int32), ids.shape[1]
+    if bounds(count)[1] <= _MOST_COMPARED_IN_PAIRS:
+        is_same = g.cast(g.Equal(ids[:, :, None], ids[:, None]), np.float32)
+        return g.ArgMax(is_same, axis=2, keepdims=0), count
+    distinct, _, numbers = g.Unique(g.reshape(g.cast(ids, np.int64), [ids.size]), outputs=3)
+    return g.reshape(g.with_shape(numbers, [ids.size]), ids.shape), distinct.shape[0]
+
+
+def _other_format(g: Builder, boxes: Value, format: Format) -> Value:
+    """MXNet takes any box whose first coordinate is negative for padding, and leaves it alone."""
+    low, high = halves(g, boxes)
+    other = ((low + high) * 0.5, high - low) if format == "corner" else corners(g, boxes, format)
+    return g.Where(g.Less(boxes[..., :1], 0), boxes, g.concat(other, -1))
