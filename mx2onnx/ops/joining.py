@@ -1,15 +1,34 @@
 """Joining tensors, and splitting them."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from . import Builder, Value, register
+from ..graph.sizes import bounds
+from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
+from .reshaping import at_least, ravel
+
+_MOST_PARTS = 1 << 16
 
 
 @register("Concat")
 def concat(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Value:
     if dim is None:
-        return g.concat([g.reshape(x, [x.size]) for x in (first, *others)], 0)
+        return g.concat([ravel(g, x) for x in (first, *others)], 0)
     return g.concat([first, *others], dim)
+
+
+@register("_npi_concatenate")
+def concatenate(
+    g: Builder,
+    first: Value,
+    *others: Value,
+    axis: int | Literal[""] | None = "",
+    dim: int | None = 1,
+) -> Value:
+    """1.x and early builds of 2.0 write `axis`, which defaults to 0. Later ones write `dim`."""
+    if axis == "":
+        axis = 0 if g.mxnet_version < (2,) else dim
+    return concat(g, first, *others, dim=axis)
 
 
 @register("stack", "_npi_stack")
@@ -17,12 +36,87 @@ def stack(g: Builder, first: Value, *others: Value, axis: int = 0) -> Value:
     return g.stack([first, *others], axis)
 
 
+@register("_npi_vstack")
+def vstack(g: Builder, first: Value, *others: Value) -> Value:
+    return g.concat([at_least(g, x, 2) for x in (first, *others)], 0)
+
+
+@register("_npi_hstack")
+def hstack(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Value:
+    """MXNet ignores `dim`."""
+    return g.concat([at_least(g, x, 1) for x in (first, *others)], 1 if first.rank > 1 else 0)
+
+
+@register("_npi_dstack")
+def dstack(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Value:
+    """MXNet ignores `dim`."""
+    return g.concat([at_least(g, x, 3) for x in (first, *others)], 2)
+
+
+@register("_npi_column_stack")
+def column_stack(g: Builder, first: Value, *others: Value) -> Value:
+    return g.concat([g.unsqueeze(x, *range(x.rank, 2)) for x in (first, *others)], 1)
+
+
 @register("SliceChannel", outputs="output{}")
 def split(
     g: Builder, x: Value, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
 ) -> Sequence[Value]:
-    return (
-        g.split(x, axis, num_outputs)
-        if not squeeze_axis
-        else [g.squeeze(p, axis) for p in g.split(x, axis, [1] * num_outputs)]
-    )
+    _check_parts(num_outputs)
+    if squeeze_axis:
+        return _squeezed(g, g.split(x, axis, [1] * num_outputs), axis)
+    return g.split(x, axis, num_outputs)
+
+
+@register("_split_v2", "_npi_dsplit")
+def split_v2(
+    g: Builder,
+    x: Value,
+    *,
+    indices: Ints,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int = 0,
+) -> Sequence[Value]:
+    """`indices` holds the start of each part. Of uneven `sections`, the first ones are longer."""
+    count = sections if sections > 0 else len(indices)
+    _check_parts(count)
+    size = x.shape[g.axis(x, axis)]
+    lengths: list[Size]
+    if sections > 0 or size == 0:
+        lengths = [(size + count - 1 - part) // count for part in range(count - 1)]
+    else:
+        size -= indices[0]
+        x = g.narrow(x, axis, indices[0], size)
+        lengths = [stop - start for start, stop in zip(indices, indices[1:])]
+    lengths.append(size - sum(lengths))
+    if any(bounds(length)[1] < 0 for length in lengths):
+        raise ShapeError(f"{x} cannot be split at {indices}. Check the inputs' shapes.")
+    parts = g.split(x, axis, lengths)
+    return _squeezed(g, parts, axis) if squeeze_axis else parts
+
+
+@register("_npi_hsplit")
+def hsplit(
+    g: Builder,
+    x: Value,
+    *,
+    indices: Ints,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int = 0,
+) -> Sequence[Value]:
+    """MXNet ignores `axis`."""
+    axis = 1 if x.rank > 1 else 0
+    return split_v2(g, x, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
+
+
+def _squeezed(g: Builder, parts: Sequence[Value], axis: int) -> Sequence[Value]:
+    if parts[0].rank == 1 and not g.numpy_shapes:  # Classic MXNet has no rank 0.
+        return [g.reshape(part, [1]) for part in parts]
+    return [g.squeeze(part, axis) for part in parts]
+
+
+def _check_parts(count: int) -> None:
+    if not 1 <= count <= _MOST_PARTS:
+        raise ExportError(f"it has {count} parts, not 1 to {_MOST_PARTS}. Check the symbol file.")

@@ -1,6 +1,7 @@
 """Operators that reorder axes, or the elements along them."""
 
 from . import Builder, ExportError, Ints, ShapeError, Value, register
+from .reshaping import ravel
 
 
 @register("transpose")
@@ -65,7 +66,7 @@ def rotate(g: Builder, x: Value, *, k: int = 1, axes: Ints | None = None) -> Val
 @register("_np_roll", "_npi_roll")
 def roll(g: Builder, x: Value, *, shift: Ints | None = None, axis: Ints | None = None) -> Value:
     if shift and axis is None:
-        return g.reshape(roll(g, g.reshape(x, [x.size]), shift=shift, axis=(0,)), x.shape)
+        return g.reshape(roll(g, ravel(g, x), shift=shift, axis=(0,)), x.shape)
     if not shift or axis is None or len(shift) not in (1, len(axis)):
         raise ExportError("it needs one shift, or one for each axis. Check the symbol file.")
     # An axis that is named twice takes its last shift. NumPy would add them up.

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
+
 from ..graph.sizes import is_static, product
 from . import Builder, ExportError, Ints, Shape, ShapeError, Size, Value, register
 from .shuffles import as_shuffle
@@ -46,11 +48,14 @@ def np_reshape(g: Builder, x: Value, *, newshape: Ints, order: Literal["C"] = "C
 
 @register("_contrib_dynamic_reshape")
 def dynamic_reshape(g: Builder, x: Value, shape: Value) -> Value:
-    """Limits: the shape must be stored in the params, or come straight from `shape_array`."""
+    """Limits: a shape that is computed at run time takes the codes 0 and -1, and fails on others."""
     g.need_rank(shape, 1, what="its shape")
-    if shape.sizes is not None and not is_static(*shape.sizes):
+    if shape.is_constant:
+        return reshape(g, x, shape=tuple(int(code) for code in shape.numpy()))
+    if shape.sizes is not None:
         return g.reshape(x, shape.sizes)
-    return reshape(g, x, shape=tuple(int(code) for code in shape.numpy()))
+    result = (x.dtype, [None] * int(shape.size))
+    return g.emit("Reshape", x, g.cast(shape, np.int64), types=[result])[0]
 
 
 def _reshape_by_codes(
@@ -124,6 +129,10 @@ def _axis_range(x: Value, begin: int | None, end: int | None) -> slice:
     return slice(start, stop)
 
 
+def ravel(g: Builder, x: Value) -> Value:
+    return g.reshape(x, [x.size])
+
+
 @register("Flatten")
 def flatten(g: Builder, x: Value) -> Value:
     shape = (x.shape[g.axis(x, 0)], product(x.shape[1:]))
@@ -138,6 +147,8 @@ def expand_dims(g: Builder, x: Value, *, axis: int) -> Value:
 @register("_np_squeeze", "_npi_squeeze")
 def np_squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
     """Limits: without `axis`, dynamic axes are kept with a warning, so they must not be 1."""
+    if x.rank == 0 and axis in ((0,), (-1,)):
+        return x
     if axis is None:
         axis = tuple(position for position, size in enumerate(x.shape) if size == 1)
         if not is_static(*x.shape):

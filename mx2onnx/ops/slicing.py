@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from ..graph.sizes import bounds
 from . import Builder, ExportError, Ints, ShapeError, Value, register
+from .creation import converted, grid
 
 Bounds: TypeAlias = tuple[int | None, ...]
 
@@ -17,7 +18,7 @@ def _slices(begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
     step = step or (None,) * len(begin)
     if not len(begin) == len(end) == len(step) or 0 in step:
         raise ExportError(
-            "its begin, end and step must be equally long, with no step of 0. Check the symbol file."
+            "its begin, end and step need one length, and no step of 0. Check the symbol file."
         )
     return tuple(map(slice, begin, end, step))
 
@@ -46,3 +47,27 @@ def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> 
     if not cut:
         return x
     return g.with_shape(g.Slice(x, [0] * len(cut), [shape[axis] for axis in cut], cut), shape)
+
+
+@register("_slice_assign")
+def slice_assign(
+    g: Builder, x: Value, values: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()
+) -> Value:
+    slices = _slices(begin, end, step)
+    g.need_shape(values, x[slices].shape, "its second input")
+    return _assigned(g, x, slices, values)
+
+
+@register("_slice_assign_scalar")
+def slice_assign_scalar(
+    g: Builder, x: Value, *, scalar: float = 0.0, begin: Bounds, end: Bounds, step: Bounds = ()
+) -> Value:
+    slices = _slices(begin, end, step)
+    return _assigned(g, x, slices, g.full(x[slices].shape, converted(scalar, x.dtype), x.dtype))
+
+
+def _assigned(g: Builder, x: Value, slices: tuple[slice, ...], values: Value) -> Value:
+    if values.size == 0:
+        return x
+    positions = [g.arange(size)[part] for size, part in zip(x.shape, slices)]
+    return g.ScatterND(x, g.stack(grid(g, positions), -1), values) if slices else values
