@@ -1,0 +1,190 @@
+"""Arithmetic on two tensors, or on a tensor and a number."""
+
+import functools
+import math
+
+import numpy as np
+
+from . import Builder, DType, ExportError, Value, register
+from .elementwise import native, register_binary, shared_shape
+from .promotion import Function, c_function, computed_in, formula, is_float, promoted, shared_type
+
+
+def _on_numbers(function: Function) -> Function:
+    """ONNX has no arithmetic on bool. As in C++, it is done on integers and compared with 0."""
+
+    @functools.wraps(function)
+    def apply(g: Builder, a: Value, b: Value) -> Value:
+        if a.dtype != bool:
+            return function(g, a, b)
+        return g.cast(function(g, g.cast(a, np.int32), g.cast(b, np.int32)), bool)
+
+    return apply
+
+
+def _is_never(divisor: Value, *numbers: int) -> bool:
+    """Whether a guard against these divisors can be left out. Large weights are not read."""
+    is_known = divisor.is_constant and divisor.size == 1
+    return is_known and divisor.numpy().item() not in numbers
+
+
+add = _on_numbers(native("Add"))
+
+
+@_on_numbers
+def divide(g: Builder, a: Value, b: Value) -> Value:
+    """Integers truncate, in MXNet and ONNX alike."""
+    if not is_float(b.dtype) and b.is_constant and b.size == 1 and not _is_never(b, 0):
+        raise ExportError(f"it divides {a} by a number that truncates to 0. Cast it to a float.")
+    return a / b
+
+
+def _quotient_type(dtype: DType) -> DType:
+    return dtype if is_float(dtype) else DType(np.float32)
+
+
+@_on_numbers
+@computed_in(integers=np.float64)
+def floor_divide(g: Builder, a: Value, b: Value) -> Value:
+    return g.Floor(a / b)
+
+
+def _remainder(g: Builder, a: Value, b: Value, signed_as_divisor: bool) -> Value:
+    """Dividing by 0 leaves 0."""
+    if not is_float(a.dtype):
+        # 1 leaves 0 too. It also stands for -1, on which the lowest integer would overflow.
+        for trap in (0, -1) if a.dtype.kind == "i" else (0,):
+            b = b if _is_never(b, trap) else g.Where(g.Equal(b, trap), 1, b)
+        return g.Mod(a, b) if signed_as_divisor else a - a / b * b
+    rest = g.Mod(a, b, fmod=1)
+    if signed_as_divisor:
+        rest = g.Where(g.Less(rest * g.Sign(b), 0), rest + b, rest)
+    return rest if _is_never(b, 0) else g.Where(g.Equal(b, 0), 0, rest)
+
+
+@_on_numbers
+def mod(g: Builder, a: Value, b: Value) -> Value:
+    """Limits: integers past 2**53 give the exact remainder, where MXNet rounds them first."""
+    return _remainder(g, a, b, signed_as_divisor=True)
+
+
+@_on_numbers
+def fmod(g: Builder, a: Value, b: Value) -> Value:
+    """Limits: integers past 2**53 give the exact remainder, where MXNet rounds them first."""
+    return _remainder(g, a, b, signed_as_divisor=False)
+
+
+def _extreme(op: str, comparison: str) -> Function:
+    def pick(g: Builder, a: Value, b: Value) -> Value:
+        if a.dtype == np.int64:  # onnxruntime 1.23's Max and Min go wrong from 2**31 on.
+            return g.Where(getattr(g, comparison)(a, b), a, b)
+        return getattr(g, op)(a, b)
+
+    return _on_numbers(pick)
+
+
+maximum = _extreme("Max", "Greater")
+minimum = _extreme("Min", "Less")
+
+
+def _ignoring_nan(extreme: Function) -> Function:
+    def pick(g: Builder, a: Value, b: Value) -> Value:
+        if not is_float(a.dtype):
+            return extreme(g, a, b)
+        return g.Where(g.IsNaN(a), b, g.Where(g.IsNaN(b), a, extreme(g, a, b)))
+
+    return pick
+
+
+@formula
+def hypot(g: Builder, a: Value, b: Value) -> Value:
+    # Scaling by a power of 2 is exact, and keeps the squares from overflowing or vanishing.
+    exponent = np.finfo(a.dtype).maxexp
+    limit, factor = 2.0 ** (exponent // 4), g.constant(2.0 ** (exponent * 2 // 3), a.dtype)
+    size = g.Abs(a) + g.Abs(b)
+    scale = g.Where(g.Less(size, 1 / limit), factor, 1)
+    scale = g.Where(g.Greater(size, limit), 1 / factor, scale)
+    x, y = a * scale, b * scale
+    return g.Where(g.Or(g.IsInf(a), g.IsInf(b)), math.inf, g.Sqrt(x * x + y * y) / scale)
+
+
+@formula
+def arctan2(g: Builder, y: Value, x: Value) -> Value:
+    def has_minus_sign(value: Value) -> Value:  # Only its reciprocal tells -0 from 0.
+        return g.Less(value + g.Reciprocal(value), 0)
+
+    rise, run = g.Abs(y), g.Abs(x)
+    angle = g.Atan(g.Where(g.Equal(rise, run), g.Sign(rise), rise / run))  # Never 0/0 or inf/inf.
+    angle = g.Where(has_minus_sign(x), math.pi - angle, angle)
+    return g.Where(has_minus_sign(y), -angle, angle)
+
+
+@_on_numbers
+def copysign(g: Builder, a: Value, b: Value) -> Value:
+    """MXNet compares where C reads the sign bit: -0 is positive, and NaN flips the sign."""
+    agree = g.Or(
+        g.And(g.GreaterOrEqual(a, 0), g.GreaterOrEqual(b, 0)), g.And(g.Less(a, 0), g.Less(b, 0))
+    )
+    return g.Where(agree, a, -a)
+
+
+@c_function
+def ldexp(g: Builder, a: Value, b: Value) -> Value:
+    return a * g.Pow(g.constant(2, b.dtype), b)
+
+
+@formula
+def logaddexp(g: Builder, a: Value, b: Value) -> Value:
+    """It overflows where MXNet's does."""
+    return g.Log(g.Exp(a) + g.Exp(b))
+
+
+register_binary("elemwise_add broadcast_add _plus_scalar _npi_add _npi_add_scalar", add)
+register_binary(
+    "elemwise_sub broadcast_sub _minus_scalar _rminus_scalar "
+    "_npi_subtract _npi_subtract_scalar _npi_rsubtract_scalar",
+    _on_numbers(native("Sub")),
+)
+register_binary(
+    "elemwise_mul broadcast_mul _mul_scalar _npi_multiply _npi_multiply_scalar",
+    _on_numbers(native("Mul")),
+)
+register_binary("elemwise_div broadcast_div _div_scalar", divide)
+register_binary("_rdiv_scalar", computed_in(integers=np.float32)(divide))
+register_binary(
+    "_npi_true_divide _npi_true_divide_scalar _npi_rtrue_divide_scalar",
+    divide,
+    common_type=lambda g, a, b: _quotient_type(promoted(g, a, b)),
+    scalar_type=lambda dtype, is_int: _quotient_type(dtype),
+)
+register_binary(
+    "_npi_floor_divide _npi_floor_divide_scalar _npi_rfloor_divide_scalar", floor_divide
+)
+register_binary(
+    "_mod broadcast_mod _mod_scalar _rmod_scalar _npi_mod _npi_mod_scalar _npi_rmod_scalar", mod
+)
+register_binary("_npi_fmod _npi_fmod_scalar _npi_rfmod_scalar", fmod)
+register_binary(
+    "_power broadcast_power _power_scalar _rpower_scalar "
+    "_npi_power _npi_power_scalar _npi_rpower_scalar",
+    computed_in(integers=np.float32)(native("Pow")),
+)
+register_binary("_maximum broadcast_maximum _maximum_scalar", maximum)
+register_binary("_minimum broadcast_minimum _minimum_scalar", minimum)
+register_binary("_npi_fmax _npi_fmax_scalar", _ignoring_nan(maximum))
+register_binary("_npi_fmin _npi_fmin_scalar", _ignoring_nan(minimum))
+register_binary("_hypot broadcast_hypot _hypot_scalar _npi_hypot", hypot)
+register_binary("_npi_arctan2 _npi_arctan2_scalar _npi_rarctan2_scalar", arctan2)
+register_binary("_npi_copysign _npi_copysign_scalar _npi_rcopysign_scalar", copysign)
+register_binary("_npi_ldexp _npi_ldexp_scalar _npi_rldexp_scalar", ldexp)
+register_binary("_npi_logaddexp _npi_logaddexp_scalar", logaddexp)
+
+
+@register("add_n")
+def add_n(g: Builder, first: Value, *others: Value) -> Value:
+    """More runtimes take Add than Sum, which has no integers either."""
+    shape, dtype = shared_shape(g, first, *others), shared_type(g, first, *others)
+    total = g.cast(first, dtype)
+    for other in others:
+        total = g.with_shape(add(g, total, g.cast(other, dtype)), shape)
+    return total

@@ -1,0 +1,115 @@
+"""The gamma functions and the inverse error function, which ONNX lacks."""
+
+import functools
+import math
+import statistics
+
+import numpy as np
+
+from . import Builder, Value
+from .elementwise import register_unary
+from .polynomials import horner
+from .promotion import c_function
+
+# The Bernoulli numbers B(14), B(12), ... B(2), by their index. From _SERIES_START on, they take the
+# asymptotic series of the gamma functions to the precision of float64.
+_BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+_SERIES_START = 10
+_LARGEST_FACTORIAL = 170
+
+
+def _paired_steps(z: Value) -> list[Value]:
+    """z, z + 1, ... z + 9, as the products of the first and the last, and so on inward."""
+    last = _SERIES_START - 1
+    outer = z * (z + last)
+    return [outer, *(outer + k * (last - k) for k in range(1, _SERIES_START // 2))]
+
+
+def _log_gamma_of_positive(g: Builder, z: Value) -> Value:
+    is_small = g.Less(z, _SERIES_START)
+    w = g.Where(is_small, z + _SERIES_START, z)
+    series = horner(1 / (w * w), [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]) / w
+    stirling = (w - 0.5) * (g.Log(w) - 1) + (math.log(2 * math.pi) - 1) / 2 + series
+    return stirling - g.Where(is_small, g.Log(functools.reduce(g.Mul, _paired_steps(z))), 0)
+
+
+def log_gamma(g: Builder, x: Value) -> Value:
+    """Limits: it is computed in float64, since its terms cancel near the roots at 1 and 2."""
+    wide = g.cast(x, np.float64)
+    z = g.Abs(wide)
+    y = _log_gamma_of_positive(g, z)
+    sine = g.Sin(math.pi * g.Abs(z - g.Round(z)))
+    y = g.Where(g.Less(wide, 0), math.log(math.pi) - g.Log(z) - g.Log(sine) - y, y)
+    y = g.Where(g.Or(g.Equal(wide, 1), g.Equal(wide, 2)), 0, y)
+    return g.cast(g.Where(g.IsInf(z), math.inf, y), x.dtype)
+
+
+def gamma(g: Builder, x: Value) -> Value:
+    """Whole numbers are looked up, so that factorials are exact.
+
+    Limits: it is computed in float64, to about 13 digits.
+    """
+    wide = g.cast(x, np.float64)
+    size, floor = g.Exp(log_gamma(g, wide)), g.Floor(wide)
+    is_negative = g.And(g.Less(wide, 0), g.Less(g.Floor(floor / 2), floor / 2))
+    factorials = [float(math.factorial(n)) for n in range(_LARGEST_FACTORIAL + 1)]
+    table = np.array([math.nan, math.inf, *factorials, math.inf])  # From -1 on.
+    is_whole = g.Equal(wide, floor)
+    index = g.cast(g.Clip(g.Where(is_whole, wide + 1, 0), 0, len(table) - 1), np.int64)
+    y = g.Where(is_whole, g.Gather(table, index), g.Where(is_negative, -size, size))
+    return g.cast(y, x.dtype)
+
+
+def digamma(g: Builder, x: Value) -> Value:
+    """At the poles, MXNet gives the largest float64.
+
+    Limits: it is computed in float64.
+    """
+    wide = g.cast(x, np.float64)
+    is_positive = g.Greater(wide, 0)
+    z = g.Where(is_positive, wide, 1 - wide)
+    w = z + _SERIES_START
+    series = horner(1 / (w * w), [b / n for n, b in _BERNOULLI.items()]) / (w * w)
+    pairs = functools.reduce(g.Add, map(g.Reciprocal, _paired_steps(z)))
+    steps = g.Where(g.Greater(pairs, 0), (z + w - 1) * pairs, 0)  # Never infinity times 0.
+    y = g.Log(w) - 0.5 / w - series - steps
+    offset = wide - g.Round(wide)
+    cotangent = g.Sin(math.pi * (0.5 - g.Abs(offset))) / g.Sin(math.pi * offset)
+    is_pole = g.Equal(wide, g.Floor(wide))
+    reflected = g.Where(is_pole, np.finfo(np.float64).max, y - math.pi * cotangent)
+    return g.cast(g.Where(is_positive, y, reflected), x.dtype)
+
+
+# erfinv(x) / x is nearly a polynomial in log(_DEPTH_OFFSET + depth), with depth = -log(1 - x * x).
+_DEPTH_OFFSET = 3
+_ERFINV_DEGREES = {4: 13, 8: 36}  # By the bytes of the type.
+
+
+@functools.cache
+def _erfinv_polynomial(dtype: np.dtype) -> np.polynomial.Polynomial:
+    """Interpolated over all the depths that the type can reach."""
+
+    def ratio(position: float) -> float:
+        gap = math.exp(_DEPTH_OFFSET - math.exp(position))
+        x = math.sqrt(1 - gap)
+        return -statistics.NormalDist().inv_cdf(gap / (1 + x) / 2) / math.sqrt(2) / x
+
+    domain = np.log([_DEPTH_OFFSET, _DEPTH_OFFSET - math.log(np.finfo(dtype).eps)])
+    degree = _ERFINV_DEGREES[dtype.itemsize]
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(ratio), degree, domain)
+    return np.polynomial.Polynomial(np.polynomial.chebyshev.cheb2poly(series.coef), domain)
+
+
+@c_function
+def erfinv(g: Builder, x: Value) -> Value:
+    polynomial = _erfinv_polynomial(x.dtype)
+    offset, scale = polynomial.mapparms()
+    position = g.Log(_DEPTH_OFFSET - g.Log((1 - x) * (1 + x))) * float(scale) + float(offset)
+    ratio = horner(position, polynomial.coef[::-1].tolist())
+    return x * g.Where(g.Equal(g.Abs(x), 1), math.inf, ratio)
+
+
+register_unary("gamma", gamma)
+register_unary("gammaln", log_gamma)
+register_unary("digamma", digamma)
+register_unary("erfinv", erfinv)
