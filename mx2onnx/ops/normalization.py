@@ -1,8 +1,9 @@
 """BatchNorm and the other normalizations."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
+import ml_dtypes
 import numpy as np
 
 from ..graph.sizes import product
@@ -12,6 +13,12 @@ from . import Builder, DType, ShapeError, Size, Value, Weight, register
 def accumulator(x: Value) -> DType:
     """The type that MXNet keeps sums and statistics in: float32 for the 16-bit floats."""
     return x.dtype if x.dtype == np.float64 else DType(np.float32)
+
+
+def lowest(x: Value) -> float:
+    """The least finite number of its type, which MXNet uses in place of minus infinity."""
+    limits: Any = np.iinfo if x.dtype.kind in "iu" else ml_dtypes.finfo
+    return limits(x.dtype).min.item()
 
 
 @register("BatchNorm", "CuDNNBatchNorm", outputs=("output", "mean", "var"))

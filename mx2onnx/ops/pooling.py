@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
-from ml_dtypes import finfo
 
 from ..graph.sizes import is_static
 from . import Builder, ExportError, Ints, ShapeError, Value, register
 from .convolution import Layout, Window, channels_first, in_layout
-from .normalization import accumulator
+from .normalization import accumulator, lowest
 
 PoolType: TypeAlias = Literal["avg", "lp", "max", "sum"]
 Convention: TypeAlias = Literal["full", "same", "valid"]
@@ -173,8 +172,7 @@ def _overhang(g: Builder, x: Value, window: Window, convention: str) -> list[int
 def _maximum(g: Builder, x: Value, window: Window, overhang: Sequence[int]) -> Value:
     pads = _pads(window, overhang)
     if not _are_loadable(pads, window):
-        lowest = finfo(x.dtype).min if x.dtype.kind not in "iu" else np.iinfo(x.dtype).min
-        x, pads = _padded(g, x, pads, lowest), [0] * len(pads)
+        x, pads = _padded(g, x, pads, lowest(x)), [0] * len(pads)
     return g.MaxPool(x, kernel_shape=window.kernel, strides=window.stride, pads=pads)
 
 
@@ -203,7 +201,7 @@ def _with_zeros(g: Builder, x: Value, window: Window) -> tuple[Value, Window]:
     return _padded(g, x, window.pad * 2), Window.of(window.kernel, window.stride)
 
 
-def _padded(g: Builder, x: Value, pads: Sequence[int], fill: object = None) -> Value:
+def _padded(g: Builder, x: Value, pads: Sequence[int], fill: float | None = None) -> Value:
     half = len(pads) // 2
     return g.Pad(x, [0, 0, *pads[:half], 0, 0, *pads[half:]], fill) if any(pads) else x
 

@@ -3,11 +3,10 @@
 from typing import Literal, TypeAlias
 
 import numpy as np
-from ml_dtypes import finfo
 
 from ..graph.sizes import product
 from . import Builder, DType, ExportError, Label, Value, register
-from .normalization import accumulator
+from .normalization import accumulator, lowest
 
 Normalization: TypeAlias = Literal["batch", "null", "valid"]
 
@@ -53,10 +52,8 @@ def _register_masked_softmax(name: str, op: str, masked_result: float) -> None:
         """`normalize` only chooses whether a GPU subtracts the maximum first."""
         g.need_rank(mask, x.rank, what="its mask")
         logits = _tempered(g, x, temperature)
-        lowest = float(finfo(logits.dtype).min)
-        return g.cast(
-            _masked(g, op, logits, g.cast(mask, bool), axis, lowest, masked_result), x.dtype
-        )
+        y = _masked(g, op, logits, g.cast(mask, bool), axis, lowest(logits), masked_result)
+        return g.cast(y, x.dtype)
 
 
 _register_softmax("softmax", "Softmax")
