@@ -1,0 +1,192 @@
+"""Loops and branches, whose bodies are symbols of their own."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..graph.sizes import product
+from ..read.symbol import Symbol
+from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
+
+_DAMAGED = "its attributes do not fit its inputs and subgraphs. Check the symbol file."
+
+
+@register("_foreach", "_npx_foreach")
+def foreach(
+    g: Builder,
+    *inputs: Value,
+    num_outputs: int,
+    num_out_data: int,
+    in_state_locs: Ints,
+    in_data_locs: Ints,
+    remain_locs: Ints,
+    in_state_index: Ints | None = None,
+) -> tuple[Value, ...]:
+    """A Scan. The inputs are sequences, states and the rest; the `locs` place them in the body.
+
+    The body returns a step's outputs and then the states. In NumPy mode it need not read them all,
+    and `in_state_index` tells which it does.
+    """
+    (body,) = _subgraphs(g, 1)
+    places = [*in_data_locs, *in_state_locs, *remain_locs]
+    indices = range(len(in_state_locs)) if in_state_index is None else in_state_index
+    carried = [num_out_data + index for index in indices]
+    _check(bool(in_data_locs) and sorted(places) == list(range(len(inputs))))
+    _check(len(carried) == len(in_state_locs) and len(body.heads) == num_outputs)
+    _check(all(0 <= num_out_data <= index < num_outputs for index in carried))
+    stacked = [index for index in range(num_outputs) if index not in carried]
+
+    sequences, others = inputs[: len(in_data_locs)], inputs[len(in_data_locs) :]
+    states, shared = others[: len(carried)], others[len(carried) :]
+    length = sequences[0].shape[g.axis(sequences[0], 0)]
+    for sequence in sequences[1:]:
+        length = g.same_size(length, sequence.shape[g.axis(sequence, 0)], "its sequences' lengths")
+    # The items of a vector have the shape (1,), even in NumPy mode.
+    sequences = tuple(x if x.rank > 1 else x[:, None] for x in sequences)
+
+    def step(*values: Value) -> list[Value]:
+        given = dict(zip(places, [*values[len(states) :], *values[: len(states)], *shared]))
+        results = g.inline(body, [given[place] for place in sorted(given)])
+        for state, index in zip(states, carried):
+            _check_same_type(state, results[index], "a state and its next value")
+            g.need_shape(results[index], state.shape, "its next state")
+        return [results[index] for index in carried + stacked]
+
+    types = [(state.dtype, state.shape) for state in states]
+    graph = g.subgraph(step, *types, *((x.dtype, x.shape[1:]) for x in sequences))
+    outputs = g.emit(
+        "Scan",
+        *states,
+        *sequences,
+        body=graph,
+        num_scan_inputs=len(sequences),
+        types=types + [(y.dtype, (length, *g.outer_shape(y))) for y in graph.outputs[len(types) :]],
+    )
+    return tuple(
+        y[-1] if index >= num_out_data and index in stacked else y
+        for index, y in sorted(zip(carried + stacked, outputs), key=lambda pair: pair[0])
+    )
+
+
+@register("_while_loop", "_npx_while_loop")
+def while_loop(
+    g: Builder,
+    *inputs: Value,
+    num_outputs: int,
+    num_out_data: int,
+    max_iterations: int,
+    cond_input_locs: Ints,
+    func_input_locs: Ints,
+    func_var_locs: Ints,
+) -> tuple[Value, ...]:
+    """A Loop. The body returns a step's outputs and then the variables, whose sizes may change.
+
+    Limits: the outputs have `max_iterations` rows. Those past the last step are zeros, where MXNet
+    leaves whatever was in memory.
+    """
+    condition, body = _subgraphs(g, 2)
+    _check(len(body.heads) == num_outputs == num_out_data + len(func_var_locs))
+    _check(all(0 <= place < len(func_input_locs) for place in func_var_locs))
+    _check(num_out_data >= 0 and max_iterations > 0)
+    places = [func_input_locs[place] for place in func_var_locs]
+    variables = _picked(inputs, places)
+
+    def with_variables(values: Sequence[Value]) -> list[Value]:
+        current = dict(zip(places, values))
+        return [current.get(place, value) for place, value in enumerate(inputs)]
+
+    def step(_count: Value, _going: Value, *values: Value) -> list[Value]:
+        results = g.inline(body, _picked(with_variables(values), func_input_locs))
+        outputs, values = results[:num_out_data], tuple(results[num_out_data:])
+        going = _truth(g, condition, _picked(with_variables(values), cond_input_locs))
+        return [going, *values, *outputs]
+
+    starts = _truth(g, condition, _picked(inputs, cond_input_locs))
+    types: list[tuple[np.dtype, list[Size | None]]] = [(x.dtype, [*x.shape]) for x in variables]
+    while True:  # Convert the body again, with fewer sizes known, until a step keeps them all.
+        graph = g.subgraph(step, (np.int64, ()), (bool, ()), *types)
+        kept = [
+            (x.dtype, _shared_shape(x, after, shape, after.shape, "a variable and its next value"))
+            for x, (_, shape), after in zip(variables, types, graph.outputs[1:])
+        ]
+        if kept == types:
+            break
+        types = kept
+    rows = [(y.dtype, g.outer_shape(y)) for y in graph.outputs[1 + len(types) :]]
+    stacks = [(dtype, [None, *shape]) for dtype, shape in rows]
+    results = g.emit("Loop", max_iterations, starts, *variables, body=graph, types=types + stacks)
+    outputs = [
+        _filled_up(g, y, max_iterations, shape)
+        for y, (_, shape) in zip(results[len(types) :], rows)
+    ]
+    return (*outputs, *results[: len(types)])
+
+
+def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) -> Value:
+    """After no steps a runtime cannot know a row's shape, so the rows are filled up flat."""
+    shape = [count, *(found if size is None else size for size, found in zip(row, rows.shape[1:]))]
+    flat = g.with_shape(g.Reshape(rows, [-1]), [rows.size])
+    flat = g.Concat(flat, g.full([product(shape) - rows.size], 0, rows.dtype), axis=0)
+    return g.with_shape(g.Reshape(flat, shape), shape)
+
+
+@register("_cond", "_npx_cond")
+def cond(
+    g: Builder,
+    *inputs: Value,
+    num_outputs: int,
+    cond_input_locs: Ints,
+    then_input_locs: Ints,
+    else_input_locs: Ints,
+) -> tuple[Value, ...]:
+    """An If.
+
+    Limits: the results of the two branches may differ in their sizes, but not in their ranks.
+    """
+    condition, then, otherwise = _subgraphs(g, 3)
+    _check(len(then.heads) == len(otherwise.heads) == num_outputs)
+    holds = _truth(g, condition, _picked(inputs, cond_input_locs))
+    first = g.subgraph(lambda: g.inline(then, _picked(inputs, then_input_locs)))
+    second = g.subgraph(lambda: g.inline(otherwise, _picked(inputs, else_input_locs)))
+    types = [
+        (a.dtype, _shared_shape(a, b, g.outer_shape(a), g.outer_shape(b), "its branches' results"))
+        for a, b in zip(first.outputs, second.outputs)
+    ]
+    return g.emit("If", holds, then_branch=first, else_branch=second, types=types)
+
+
+def _check(is_sound: bool) -> None:
+    if not is_sound:
+        raise ExportError(_DAMAGED)
+
+
+def _subgraphs(g: Builder, count: int) -> list[Symbol]:
+    _check(len(g.layer.subgraphs) == count)
+    return g.layer.subgraphs
+
+
+def _picked(values: Sequence[Value], places: Sequence[int]) -> list[Value]:
+    _check(all(0 <= place < len(values) for place in places))
+    return [values[place] for place in places]
+
+
+def _truth(g: Builder, condition: Symbol, inputs: Sequence[Value]) -> Value:
+    _check(len(condition.heads) == 1)
+    (result,) = g.inline(condition, inputs)
+    return g.reshape(g.cast(result, bool), [])
+
+
+def _check_same_type(a: Value, b: Value, what: str) -> None:
+    if (a.dtype, a.rank) != (b.dtype, b.rank):
+        raise ShapeError(
+            f"{what} are {a} and {b}, and must agree in type and rank. Check the inputs' shapes "
+            "and types."
+        )
+
+
+def _shared_shape(
+    a: Value, b: Value, of_a: Iterable[Size | None], of_b: Iterable[Size | None], what: str
+) -> list[Size | None]:
+    """The sizes that are known of both values."""
+    _check_same_type(a, b, what)
+    return [size if size == other else None for size, other in zip(of_a, of_b)]
