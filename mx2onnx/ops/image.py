@@ -1,7 +1,5 @@
 """The operators behind Gluon's image transforms. An image is HWC, and a batch of them NHWC."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..graph.sizes import smaller
@@ -83,8 +81,8 @@ def image_resize(
 ) -> Value:
     """`size` is the width and then the height, or one number for both or for the shorter side.
 
-    Limits: area and Lanczos interpolation (`interp` 3 and 4) need a fixed height and width. With
-    those and with cubic interpolation, a uint8 pixel may be off by one, and a warning says so.
+    Limits: area interpolation (`interp` 3) needs a fixed height and width. With `interp` 2 to 4,
+    a uint8 pixel may be off by one, and a warning says so.
     """
     g.need_rank(x, 3, 4)
     if len(size) not in (1, 2) or min(size) < 1 or interp not in range(5):
@@ -119,20 +117,52 @@ def _step(g: Builder, old: Size, new: Size) -> Value:
     return 1 / (g.as_value(new, np.float64) / g.as_value(old, np.float64))
 
 
+def _centres(g: Builder, old: Size, new: Size) -> Value:
+    """Where the new pixels lie among the old."""
+    return g.cast((g.arange(new, np.float64) + 0.5) * _step(g, old, new) - 0.5, np.float32)
+
+
+def _pixels_at(g: Builder, x: Value, axis: int, positions: Value) -> Value:
+    """A position beyond the image reads the pixel at its edge."""
+    inside = g.Clip(positions, 0, g.as_value(x.shape[axis] - 1, np.float32))
+    return g.Gather(x, g.cast(inside, np.int64), axis=axis)
+
+
 def _interpolate(g: Builder, x: Value, new: list[Size], interp: int) -> Value:
+    if interp in (_CUBIC, _LANCZOS):
+        # Not a cubic Resize: onnxruntime moves the transposes across it, and then cannot run it.
+        radius, kernel = (2, _cubic) if interp == _CUBIC else (4, _lanczos)
+        for axis, count in enumerate(new, x.rank - 3):
+            centres = g.unsqueeze(_centres(g, x.shape[axis], count), 1)
+            taps = g.Floor(centres) + np.arange(1 - radius, 1 + radius)
+            weights = g.cast(kernel(g, g.Abs(taps - centres)), x.dtype)
+            weights = g.unsqueeze(weights, *range(2, x.rank + 1 - axis))
+            x = g.reduce("ReduceSum", _pixels_at(g, x, axis, taps) * weights, [axis + 1])
+        return x
     y = g.move_axis(x if x.rank == 4 else g.unsqueeze(x, 0), 3, 1)
-    if interp in (_LINEAR, _CUBIC):
-        y = resize(g, y, new, mode="linear" if interp == _LINEAR else "cubic")
+    if interp == _LINEAR:
+        y = resize(g, y, new, mode="linear")
     else:
         pairs = [(int(old), int(count)) for old, count in zip(y.shape[2:], new)]
-        weights: Callable[[int, int], np.ndarray] = _lanczos_weights
-        if interp == _AREA:
-            shrinks = all(old >= count for old, count in pairs)
-            weights = _area_weights if shrinks else _enlarging_area_weights
+        shrinks = all(old >= count for old, count in pairs)
         for old, count in reversed(pairs):
-            y = g.move_axis(g.MatMul(y, weights(old, count).astype(y.dtype)), 3, 2)
+            matrix = _area_weights(old, count) if shrinks else _enlarging_area_weights(old, count)
+            y = g.move_axis(g.MatMul(y, matrix.astype(y.dtype)), 3, 2)
     y = g.move_axis(y, 1, 3)
     return y if x.rank == 4 else g.squeeze(y, 0)
+
+
+def _cubic(g: Builder, distance: Value) -> Value:
+    """Keys's kernel, with a = -0.75."""
+    near = (1.25 * distance - 2.25) * distance * distance + 1
+    far = -0.75 * (distance - 1) * (distance - 2) * (distance - 2)
+    return g.Where(g.Less(distance, 1), near, far)
+
+
+def _lanczos(g: Builder, distance: Value) -> Value:
+    angle = g.Max(distance, 1e-9) * np.pi
+    weights = g.Sin(angle) * g.Sin(angle / 4) / (angle * angle)
+    return weights / g.reduce("ReduceSum", weights, [1], keepdims=True)
 
 
 def _area_weights(old: int, new: int) -> np.ndarray:
@@ -147,21 +177,8 @@ def _enlarging_area_weights(old: int, new: int) -> np.ndarray:
     targets = np.arange(new)
     first = np.floor(targets * (1 / (new / old)))
     share = np.maximum(targets + 1 - (first + 1) * (new / old), 0).astype(np.float32) % 1
-    return _as_matrix(old, np.stack([first, first + 1]), np.stack([1 - share, share]))
-
-
-def _lanczos_weights(old: int, new: int) -> np.ndarray:
-    centres = (np.arange(new) + 0.5) * old / new - 0.5
-    taps = np.floor(centres) + np.arange(-3, 5)[:, None]
-    weights = np.sinc(taps - centres) * np.sinc((taps - centres) / 4)
-    return _as_matrix(old, taps, weights / weights.sum(0))
-
-
-def _as_matrix(old: int, taps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A tap beyond the image reads the pixel at its edge."""
-    matrix = np.zeros((old, taps.shape[1]))
-    np.add.at(matrix, (taps.clip(0, old - 1).astype(int), np.arange(taps.shape[1])), weights)
-    return matrix
+    pixels = np.arange(old)[:, None]
+    return (pixels == first) * (1 - share) + (pixels == np.minimum(first + 1, old - 1)) * share
 
 
 def _interpolate_bytes(g: Builder, x: Value, new: list[Size]) -> Value:
@@ -172,14 +189,12 @@ def _interpolate_bytes(g: Builder, x: Value, new: list[Size]) -> Value:
 
 
 def _weighted_neighbours(g: Builder, x: Value, axis: int, new: Size, clamp: bool) -> list[Value]:
-    last = g.as_value(x.shape[axis] - 1, np.float32)
-    centres = (g.arange(new, np.float64) + 0.5) * _step(g, x.shape[axis], new) - 0.5
-    centres = g.cast(centres, np.float32)
-    centres = g.Clip(centres, 0, last) if clamp else centres
+    centres = _centres(g, x.shape[axis], new)
+    if clamp:
+        centres = g.Clip(centres, 0, g.as_value(x.shape[axis] - 1, np.float32))
     first = g.Floor(centres)
     terms = []
-    for index, share in ((first, 1 - (centres - first)), (first + 1, centres - first)):
-        pixels = g.Gather(x, g.cast(g.Clip(index, 0, last), np.int64), axis=axis)
-        weight = g.cast(g.Round(share * 2**11), np.int32)
-        terms.append(g.cast(pixels, np.int32) * g.along(weight, axis, x.rank))
+    for positions, share in ((first, 1 - (centres - first)), (first + 1, centres - first)):
+        weight = g.along(g.cast(g.Round(share * 2**11), np.int32), axis, x.rank)
+        terms.append(g.cast(_pixels_at(g, x, axis, positions), np.int32) * weight)
     return terms

@@ -26,16 +26,17 @@ def col2im(
     g: Builder,
     x: Value,
     *,
-    output_size: Ints,
-    kernel: Ints,
+    output_size: tuple[int, int],
+    kernel: tuple[int, int],
     stride: Ints = (),
     dilate: Ints = (),
     pad: Ints = (),
 ) -> Value:
-    """Limits: before opset 18, an infinity or NaN spreads through its patch."""
+    """MXNet runs it in two dimensions only.
+
+    Limits: before opset 18, an infinity or NaN spreads through its patch.
+    """
     window = Window.of(kernel, stride, dilate, pad)
-    if len(output_size) != len(kernel):
-        raise ExportError(f"output_size={output_size} does not fit its kernel. Check the symbol.")
     batch, rows, _ = g.need_shape(x, [None, None, product(_positions(window, output_size))])
     channels = rows // math.prod(kernel)
     g.same_size(rows, channels * math.prod(kernel), f"axis 1 of {x} and a whole number of kernels")

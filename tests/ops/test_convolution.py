@@ -61,3 +61,50 @@ def test_misfits(refused):
     refused(
         "both float16 and float32", "Convolution", x.astype("f2"), weight(w), weight(b), **attrs
     )
+
+
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        {"kernel": (3,), "stride": (2,), "pad": (1,), "adj": (1,)},
+        {"kernel": (3, 2), "num_group": 2},
+        {"kernel": (2, 3), "stride": (3, 2), "dilate": (2, 1), "pad": (0, 2), "adj": (2, 1)},
+        {"kernel": (4, 4), "stride": (2, 2), "pad": (1, 1), "target_shape": (0, 0), "num_group": 4},
+        {"kernel": (2, 1, 3), "stride": (2, 1, 2), "pad": (1, 0, 1), "adj": (1, 0, 0)},
+    ],
+    ids=str,
+)
+def test_deconvolution(roundtrip, attrs):
+    kernel = attrs["kernel"]
+    x = floats(2, 4, *(3, 4, 2)[: len(kernel)])
+    w = weight(floats(4, 4 // attrs.get("num_group", 1), *kernel))
+    model = roundtrip("Deconvolution", x, w, weight(floats(4)), num_filter=4, no_bias=0, **attrs)
+    assert model.op_types == ["ConvTranspose"]
+
+
+def test_target_shape_replaces_pad_and_adj(roundtrip):
+    """In float64, since MXNet's MKLDNN kernel for float32 cannot run it."""
+    x, w = floats(1, 2, 3, 4, dtype="float64"), weight(floats(2, 1, 3, 3, dtype="float64"))
+    attrs = {"kernel": (3, 3), "stride": (2, 2), "pad": (9, 9), "adj": (1, 1), "num_filter": 1}
+    roundtrip("Deconvolution", x, w, target_shape=(6, 7), **attrs)
+
+
+def test_deconvolution_has_no_bias_by_default(roundtrip):
+    x, w = floats(1, 2, 3, 3), floats(2, 3, 2, 2)
+    roundtrip(
+        "Deconvolution", x, w, kernel=(2, 2), num_filter=3, target_shape=None, mxnet=2, numpy=True
+    )
+
+
+def test_deconvolution_with_channels_last(roundtrip, mxnet_result):
+    x, w = floats(1, 2, 3, 4), floats(2, 3, 2, 3)
+    attrs = {"kernel": (2, 3), "num_filter": 3, "stride": (2, 1)}
+    (y,) = mxnet_result("Deconvolution", x, w, **attrs)
+    x, w, y = (np.ascontiguousarray(np.moveaxis(array, 1, -1)) for array in (x, w, y))
+    roundtrip("Deconvolution", x, weight(w), layout="NHWC", expected=[y], **attrs)
+
+
+def test_deconvolution_misfits(refused):
+    inputs = "Deconvolution", floats(1, 2, 3), weight(floats(2, 1, 2))
+    refused("cannot give the target_shape", *inputs, kernel=2, num_filter=1, target_shape=5)
+    refused("less than its stride", *inputs, kernel=2, num_filter=1, adj=1)
