@@ -1,13 +1,13 @@
 """Joining tensors, and splitting them."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
 from ..graph.sizes import bounds
+from ..limits import OUTPUTS_OF_A_NODE
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
 from .reshaping import at_least, ravel
-
-_MOST_PARTS = 1 << 16
 
 
 @register("Concat")
@@ -88,7 +88,7 @@ def split_v2(
     else:
         size -= indices[0]
         x = g.narrow(x, axis, indices[0], size)
-        lengths = [stop - start for start, stop in zip(indices, indices[1:])]
+        lengths = [stop - start for start, stop in itertools.pairwise(indices)]
     lengths.append(size - sum(lengths))
     if any(bounds(length)[1] < 0 for length in lengths):
         raise ShapeError(f"{x} cannot be split at {indices}. Check the inputs' shapes.")
@@ -118,5 +118,5 @@ def _squeezed(g: Builder, parts: Sequence[Value], axis: int) -> Sequence[Value]:
 
 
 def _check_parts(count: int) -> None:
-    if not 1 <= count <= _MOST_PARTS:
-        raise ExportError(f"it has {count} parts, not 1 to {_MOST_PARTS}. Check the symbol file.")
+    if not 1 <= count <= OUTPUTS_OF_A_NODE:
+        raise ExportError(f"it cannot have {count} outputs. Check the symbol file.")

@@ -29,7 +29,7 @@ def arange(
     infer_range: bool = False,
     dtype: AnyDType = None,
 ) -> Value:
-    """Without `stop`, it counts up to `start`, or with `infer_range` as far as later layers need."""
+    """Without `stop`, it counts up to `start`, or with `infer_range` as later layers need."""
     if stop is None and infer_range:
         return _progression(g, g.open_size(), start, step, repeat, chosen(dtype))
     if stop is None:

@@ -1,6 +1,6 @@
 """Operators that reorder axes, or the elements along them."""
 
-from . import Builder, ExportError, Ints, ShapeError, Value, register
+from . import Builder, Dim, ExportError, Ints, ShapeError, Value, register
 from .reshaping import ravel
 
 
@@ -73,8 +73,9 @@ def roll(g: Builder, x: Value, *, shift: Ints | None = None, axis: Ints | None =
     shifts = dict(zip((g.axis(x, position) for position in axis), shift * len(axis)))
     for position, distance in shifts.items():
         size = x.shape[position]
-        if size != 0 and (moved := distance % size) != 0:
-            head = g.narrow(x, position, 0, size - moved)
-            tail = g.narrow(x, position, size - moved, moved)
-            x = g.with_shape(g.concat([tail, head], position), x.shape)
+        if distance and isinstance(size, Dim):
+            x = g.Gather(x, g.Mod(g.arange(size) - distance, size), axis=position)
+        elif distance and size and (moved := distance % size):
+            head, tail = g.split(x, position, [size - moved, moved])
+            x = g.concat([tail, head], position)
     return x

@@ -48,7 +48,7 @@ def np_reshape(g: Builder, x: Value, *, newshape: Ints, order: Literal["C"] = "C
 
 @register("_contrib_dynamic_reshape")
 def dynamic_reshape(g: Builder, x: Value, shape: Value) -> Value:
-    """Limits: a shape that is computed at run time takes the codes 0 and -1, and fails on others."""
+    """Limits: a shape that is computed at run time may hold no codes but 0 and -1."""
     g.need_rank(shape, 1, what="its shape")
     if shape.is_constant:
         return reshape(g, x, shape=tuple(int(code) for code in shape.numpy()))

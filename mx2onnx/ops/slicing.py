@@ -15,7 +15,7 @@ def slice_(g: Builder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = (
 
 
 def _slices(begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
-    step = step or (None,) * len(begin)
+    step = (None,) * len(begin) if step in ((), (None,)) else step
     if not len(begin) == len(end) == len(step) or 0 in step:
         raise ExportError(
             "its begin, end and step need one length, and no step of 0. Check the symbol file."
