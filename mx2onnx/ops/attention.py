@@ -89,7 +89,7 @@ def _neighbours(g: Builder, x: Value, dilation: Value, w: int, symmetric: bool) 
     return g.with_shape(g.Gather(padded, rows, axis=1), [batch, time, heads, None, depth])
 
 
-@register("_contrib_sldwin_atten_score")
+@register("_contrib_sldwin_atten_score", outputs=("score",))
 def window_scores(
     g: Builder, query: Value, key: Value, dilation: Value, *, w: int, symmetric: bool
 ) -> Value:
@@ -100,7 +100,7 @@ def window_scores(
     return g.with_shape(g.squeeze(scores, -1), [*query.shape[:3], None])
 
 
-@register("_contrib_sldwin_atten_context")
+@register("_contrib_sldwin_atten_context", outputs=("context_vec",))
 def window_context(
     g: Builder, score: Value, value: Value, dilation: Value, *, w: int, symmetric: bool
 ) -> Value:
@@ -111,7 +111,7 @@ def window_context(
     return g.with_shape(g.squeeze(context, -2), value.shape)
 
 
-@register("_contrib_sldwin_atten_mask_like")
+@register("_contrib_sldwin_atten_mask_like", outputs=("mask",))
 def window_mask(
     g: Builder, score: Value, dilation: Value, valid_length: Value, *, w: int, symmetric: bool
 ) -> Value:

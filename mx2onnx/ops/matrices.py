@@ -164,7 +164,7 @@ def trace(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int =
 _FLATTENED, _FROBENIUS = -2, 1
 
 
-@register("_npi_norm")
+@register("_npi_norm", outputs="output{}")
 def numpy_norm(
     g: Builder,
     x: Value,

@@ -60,7 +60,7 @@ def ranked(
     return g.TopK(x, [count], axis=g.axis(x, axis), largest=not ascending)
 
 
-@register("sort")
+@register("sort", outputs="output{}")
 def sort(g: Builder, x: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value:
     """Limits: the place of a NaN is undefined, as in MXNet."""
     values, _ = ranked(g, *_flat_if_no_axis(g, x, axis), is_ascend)

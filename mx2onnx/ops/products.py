@@ -21,7 +21,7 @@ def same_batch(g: Builder, a: Value, b: Value) -> None:
     g.need_shape(b, [*a.shape[:-2], None, None], "an input")
 
 
-@register("_npi_matmul")
+@register("_npi_matmul", outputs=("out",))
 def matmul(g: Builder, a: Value, b: Value) -> Value:
     rows = b.shape[g.axis(b, -2 if b.rank > 1 else 0)]
     inner = g.same_size(a.shape[g.axis(a, -1)], rows, f"the inner sizes of {a} and {b}")

@@ -37,7 +37,7 @@ def concatenate_parameters(
     return g.concat([first, *others], dim)
 
 
-@register("RNN", outputs=("output", "state", "state_cell"))
+@register("RNN", outputs=("output", "state_output", "statecell_output"))
 def rnn(
     g: Builder,
     x: Value,

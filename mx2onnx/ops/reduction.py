@@ -1,5 +1,6 @@
 """Sums, products, means and extremes along axes, classic and in NumPy mode."""
 
+import functools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -9,6 +10,8 @@ from ..graph.sizes import bounds, product
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
 
 Reducer: TypeAlias = Callable[[Builder, Value, Ints, bool], Value]
+
+_MOST_UNROLLED_FACTORS = 8
 
 
 def is_float(dtype: DType) -> bool:
@@ -33,20 +36,48 @@ def reduced_shape(x: Value, axes: Ints, keepdims: bool) -> list[Size]:
     return [1 if i in axes else size for i, size in enumerate(x.shape) if keepdims or i not in axes]
 
 
+def reduced_axes_first(g: Builder, x: Value, axes: Ints) -> Value:
+    """They become one axis."""
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    shape = [count_along(x, axes), *reduced_shape(x, axes, keepdims=False)]
+    return g.reshape(g.transpose(x, [*axes, *kept]), shape)
+
+
 def _accumulated(
     g: Builder, op: str, x: Value, axes: Ints, keepdims: bool, dtype: DType | None
 ) -> Value:
     """MXNet accumulates in a wide type of the input's kind, and casts only the result."""
     dtype = dtype or x.dtype
     if count_along(x, axes) == 0:  # Before 2.0, even a product of nothing is 0.
-        neutral = int(op == "ReduceProd" and g.mxnet_version >= 20000)
+        neutral = int(op == "ReduceProd" and g.mxnet_version >= (2,))
         return g.full(reduced_shape(x, axes, keepdims), neutral, dtype)
-    if not is_float(x.dtype):
+    if is_float(x.dtype):
+        is_wide = np.float64 in (x.dtype, dtype) or not is_float(dtype)
+        x = x if dtype == x.dtype else g.cast(x, np.float64 if is_wide else np.float32)
+    elif axes and (op == "ReduceProd" or (op == "ReduceSum" and _may_be_huge(x))):
+        return g.cast(_exactly(g, op, g.cast(x, np.int64), axes, keepdims), dtype)
+    else:
         x = g.cast(x, np.int64)
-    elif dtype != x.dtype:
-        x = g.cast(x, np.float32 if is_float(dtype) and x.dtype.itemsize <= 4 else np.float64)
-        x = g.cast(x, np.float64) if dtype == np.float64 else x
     return g.cast(g.reduce(op, x, axes, keepdims), dtype)
+
+
+def _may_be_huge(x: Value) -> bool:
+    source = x.node.operands[0] if x.node is not None and x.node.op == "Cast" else x
+    return x.dtype.itemsize == 8 and source.dtype != bool
+
+
+def _exactly(g: Builder, op: str, x: Value, axes: Ints, keepdims: bool) -> Value:
+    """onnxruntime reduces integers as float64, which drops digits and does not wrap around."""
+    rows = reduced_axes_first(g, x, axes)
+    count, *rest = rows.shape
+    if op == "ReduceSum":
+        padded = g.Pad(rows, [1] + [0] * (2 * rows.rank - 1)) if bounds(count)[0] <= 0 else rows
+        y = g.CumSum(padded, 0)[-1]
+    elif isinstance(count, int) and count <= _MOST_UNROLLED_FACTORS:
+        y = functools.reduce(g.Mul, (rows[i] for i in range(count)))
+    else:
+        (y,) = g.loop(lambda i, y: [y * g.Gather(rows, i)], [g.full(rest, 1, x.dtype)], count)
+    return g.reshape(y, reduced_shape(x, axes, keepdims))
 
 
 def total(g: Builder, x: Value, axes: Ints, keepdims: bool, dtype: DType | None = None) -> Value:
@@ -65,9 +96,9 @@ def mean(
     """With an integer result, the sum and the count both wrap around before they are divided."""
     dtype, count = dtype or x.dtype, count_along(x, axes)
     if count == 0:
-        fill = np.nan if is_float(dtype) and g.mxnet_version >= 20000 else 0
+        fill = np.nan if is_float(dtype) and g.mxnet_version >= (2,) else 0
         return g.full(reduced_shape(x, axes, keepdims), fill, dtype)
-    may_be_empty = bounds(count)[0] <= 0 and g.mxnet_version >= 20000
+    may_be_empty = bounds(count)[0] <= 0 and g.mxnet_version >= (2,)
     if is_float(x.dtype) and is_float(dtype) and not ddof and not may_be_empty:
         return _accumulated(g, "ReduceMean", x, axes, keepdims, dtype)
     return total(g, x, axes, keepdims, dtype) / g.cast(g.as_value(count - ddof), dtype)

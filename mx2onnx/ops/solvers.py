@@ -145,7 +145,7 @@ def _one_per_matrix(g: Builder, y: Value) -> Value:
     return y if y.rank or g.numpy_shapes else g.unsqueeze(y, 0)
 
 
-@register("_linalg_det")
+@register("_linalg_det", outputs="output{}")
 def determinant(g: Builder, a: Value) -> Value:
     order_of(g, a)
     if a.dtype == np.float32 and a.size != 0:  # onnxruntime's Det has no other type.

@@ -22,6 +22,7 @@ from .reduction import (
     is_float,
     mean,
     numpy_axes,
+    reduced_axes_first,
     reduced_shape,
     squared_deviations,
     total,
@@ -101,10 +102,8 @@ def percentile(
         raise ExportError("it has neither `q_scalar` nor an input for q. Check the symbol file.")
     g.need_rank(q, 0, 1, what="its q")
     axes = numpy_axes(g, x, axis)
-    kept = [axis for axis in range(x.rank) if axis not in axes]
     count, dtype = count_along(x, axes), np.float64 if x.dtype == np.float64 else np.float32
-    rows = g.reshape(g.transpose(x, [*axes, *kept]), [count, *(x.shape[axis] for axis in kept)])
-    ordered, _ = ranked(g, g.cast(rows, dtype), 0, ascending=True)
+    ordered, _ = ranked(g, g.cast(reduced_axes_first(g, x, axes), dtype), 0, ascending=True)
 
     # The rounding of the place decides between neighbours, so these are MXNet's very types.
     q = q if is_float(q.dtype) else g.cast(q, np.float64)
@@ -120,7 +119,7 @@ def percentile(
         y = at(below if interpolation == "lower" else above)
     else:
         share = place - below if interpolation == "linear" else (above - below) / 2
-        share = g.unsqueeze(share, *range(q.rank, q.rank + len(kept)))
+        share = g.unsqueeze(share, *range(q.rank, q.rank + ordered.rank - 1))
         y = at(below) * g.cast(1 - share, dtype) + at(above) * g.cast(share, dtype)
     return g.reshape(y, [*q.shape, *reduced_shape(x, axes, keepdims)])
 
