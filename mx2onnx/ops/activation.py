@@ -18,6 +18,12 @@ def relu(g: Builder, x: Value) -> Value:
 
 
 @_on_floats
+def sigmoid(g: Builder, x: Value) -> Value:
+    """Limits: onnxruntime's is accurate to 1e-7 absolutely, so it gives 0 below about -17."""
+    return g.Sigmoid(x)
+
+
+@_on_floats
 def log_sigmoid(g: Builder, x: Value) -> Value:
     """Limits: far below 0 it gives the true value, where MXNet's overflows to minus infinity."""
     return -g.Softplus(-x)
@@ -25,7 +31,7 @@ def log_sigmoid(g: Builder, x: Value) -> Value:
 
 _FUNCTIONS: dict[str, Function] = {
     "relu": relu,
-    "sigmoid": _on_floats(native("Sigmoid")),
+    "sigmoid": sigmoid,
     "tanh": _on_floats(native("Tanh")),
     "softrelu": _on_floats(native("Softplus")),
     "softsign": _on_floats(native("Softsign")),
@@ -33,7 +39,7 @@ _FUNCTIONS: dict[str, Function] = {
     "mish": _on_floats(native("Mish")),
 }
 register_unary("relu _npx_relu", relu)
-register_unary("sigmoid _npx_sigmoid", _FUNCTIONS["sigmoid"])
+register_unary("sigmoid _npx_sigmoid", sigmoid)
 for _name in ("softsign", "log_sigmoid", "mish"):
     register_unary(_name, _FUNCTIONS[_name])
 

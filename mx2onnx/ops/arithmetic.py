@@ -46,6 +46,11 @@ def _quotient_type(dtype: DType) -> DType:
 @_on_numbers
 @computed_in(integers=np.float64)
 def floor_divide(g: Builder, a: Value, b: Value) -> Value:
+    """The floor of the rounded quotient, which NumPy's is not.
+
+    Limits: with a float16 operand, onnxruntime keeps more of the quotient's digits than MXNet, so
+    a quotient just short of a whole number can give one less.
+    """
     return g.Floor(a / b)
 
 
@@ -128,12 +133,12 @@ def copysign(g: Builder, a: Value, b: Value) -> Value:
     return g.Where(agree, a, -a)
 
 
-@c_function
+@formula
 def ldexp(g: Builder, a: Value, b: Value) -> Value:
     return a * g.Pow(g.constant(2, b.dtype), b)
 
 
-@formula
+@c_function
 def logaddexp(g: Builder, a: Value, b: Value) -> Value:
     """It overflows where MXNet's does."""
     return g.Log(g.Exp(a) + g.Exp(b))

@@ -69,7 +69,7 @@ def _cube_root(g: Builder, x: Value) -> Value:
     # Pow takes no negative base, and 1/3 is inexact, which a step of Newton's method makes up for.
     root = g.Sign(x) * g.Pow(g.Abs(x), g.constant(1 / 3, x.dtype))
     error = (root - x / (root * root)) / 3
-    return g.Where(g.IsNaN(error), x, root - error)
+    return g.Where(g.Less(g.Abs(error), math.inf), root - error, x)
 
 
 def _scaling(factor: np.float32) -> Function:
