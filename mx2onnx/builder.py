@@ -92,8 +92,7 @@ class Builder(GraphBuilder):
                 ]
                 values = _as_values(self._apply(step.converter, inputs, step.arguments), self)
             except ExportError as error:
-                error.args = (f"{step}: {error}",)
-                raise
+                raise error.located(step) from error
             except Exception as error:
                 raise ExportError(
                     f"{step}: its converter failed with {type(error).__name__}: {error}. Check "

@@ -44,14 +44,17 @@ def convert_plan(
         )
     plan.check()
     log.info("Converting %d layers", len(plan.selection.all_operators))
-    translation = Deduction(Translator(plan, int(opset), int32_io)).best()
-    if isinstance(translation.error, OpsetError):
-        raise _with_lowest_opset(plan, opset, translation.error)
-    if translation.error:
-        raise translation.error
+    try:
+        translation = Deduction(Translator(plan, int(opset), int32_io)).best()
+        if isinstance(translation.error, OpsetError):
+            raise _with_lowest_opset(plan, opset, translation.error)
+        if translation.error:
+            raise translation.error
+        g, heads = translation.builder, plan.symbol.heads
+        results = [g.value_of(head) for head in heads]
+    except ExportError as error:
+        raise error.located(plan.symbol.source) from error.__cause__
 
-    g, heads = translation.builder, plan.symbol.heads
-    results = [g.value_of(head) for head in heads]
     # An output may have an input's name only if it is that input.
     passed = {
         g.name_of(h)

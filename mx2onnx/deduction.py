@@ -5,7 +5,7 @@ what their layers cannot take. An answer is used only if the model leaves no oth
 """
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -35,7 +35,10 @@ class Deduction:
             chosen, result = self._settle_ranks(chosen, result)
         elif self.unshaped and isinstance(result.error, ShapeError | DynamicSizeError):
             tried = ", ".join(f"{name!r} as {list(chosen[name].shape)}" for name in self.unshaped)
-            result.error = self._ask(chosen, f"The nearest try, {tried}, failed at {result.error}")
+            result.error.args = (
+                f"{result.error}\nNo shape was given, and that was the nearest try: {tried}. Add "
+                f"the real sizes and axes: {_flags(chosen, self.unshaped)} (`shapes` in Python).",
+            )
         return result if result.error else self._with_usual_names(result)
 
     def _options(self, name: str) -> Iterator[InputType]:
@@ -95,7 +98,7 @@ class Deduction:
             result = self.translator.translate(chosen)
             if result.error is None or isinstance(result.error, OpsetError):
                 return chosen, result
-            if furthest is None or len(result.builder.results) > len(furthest[1].builder.results):
+            if furthest is None or _progress(result) > _progress(furthest[1]):
                 furthest = chosen, result
             suspects = self._inputs_of_failure(result) & {*names}
             while suspects:
@@ -130,7 +133,7 @@ class Deduction:
             scores = [_fit(tried[name], outcome) for tried, outcome in rivals]
             chosen, result = rivals[scores.index(max(scores))]
             if scores.count(max(scores)) > 1:
-                result.error = self._ask(chosen, "The model takes inputs of several ranks.", name)
+                result.error = _ambiguity(chosen, [name])
                 return chosen, result
         if len(unhinted) > 1:  # Inputs may tie each other down, and still be free together.
             deeper = {
@@ -139,7 +142,7 @@ class Deduction:
             }
             other_result = self.translator.translate({**chosen, **deeper})
             if all(_fit(deeper[n], other_result) >= _fit(chosen[n], result) for n in unhinted):
-                result.error = self._ask(chosen, "The model takes inputs of several ranks.")
+                result.error = _ambiguity(chosen, unhinted)
         return chosen, result
 
     def _with_usual_names(self, result: Translation) -> Translation:
@@ -158,20 +161,26 @@ class Deduction:
         )
         return self.translator.translate({name: InputType(found.dtype, named)})
 
-    def _ask(
-        self, chosen: Mapping[str, InputType], reason: str, only: str | None = None
-    ) -> ExportError:
-        names = [only] if only else self.unshaped
-        flags = []
-        for name in names:
-            rank = len(chosen[name].shape)
-            example = "N,3,224,224" if rank == 4 else ",".join(["N", *["SIZE"] * (rank - 1)])
-            flags.append(f"--shape {shlex.quote(f'{name}={example}')}")
-        return ShapeError(
-            f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out. "
-            f"Add it, with the real sizes and axes: {' '.join(flags)} (`shapes` in Python). "
-            + reason
-        )
+
+def _ambiguity(chosen: Mapping[str, InputType], names: Sequence[str]) -> ExportError:
+    return ShapeError(
+        f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out, since the "
+        f"model takes several ranks. Add the real sizes and axes: {_flags(chosen, names)} "
+        "(`shapes` in Python)."
+    )
+
+
+def _flags(chosen: Mapping[str, InputType], names: Sequence[str]) -> str:
+    def flag(name: str) -> str:
+        rank = len(chosen[name].shape)
+        sizes = "N,3,224,224" if rank == 4 else ",".join(["N", *["SIZE"] * (rank - 1)])
+        return f"--shape {shlex.quote(f'{name if name.isprintable() else repr(name)}={sizes}')}"
+
+    return " ".join(map(flag, names))
+
+
+def _progress(result: Translation) -> tuple[int, int]:
+    return len(result.builder.results), len(result.builder.equations)
 
 
 def _fit(tried: InputType, result: Translation) -> int:

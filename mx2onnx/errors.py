@@ -1,8 +1,16 @@
 """The errors and the warning that an export can give."""
 
+import copy
+
 
 class ExportError(Exception):
     """The model was refused. The message names the file or node, the cause, and what to do."""
+
+    def located(self, where: object) -> "ExportError":
+        """The same error, saying first in which file or node it is."""
+        error = copy.copy(self)
+        error.args = (f"{where}: {self}",)
+        return error
 
 
 class ShapeError(ExportError):

@@ -94,6 +94,7 @@ class Translator:
         """An unnamed axis takes the name of the one that it must equal."""
         sides = [side for side in (equation.left, equation.right) if isinstance(side, Dim)]
         if len(sides) == 2 and all(side.atom and side.atom.kind == "input" for side in sides):
+            sides.sort(key=str)
             for this, other in (sides[::-1], sides):
                 if this.atom in self.anonymous:
                     return this.atom, other

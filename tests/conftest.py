@@ -1,14 +1,20 @@
+import importlib.util
 import os
+import sys
 
 import pytest
 from recording import PYTHON_VARIABLES, Recordings
 
+from mx2onnx.cli import main
 from mx2onnx.errors import ExportError, OpsetError
 from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
 from mx2onnx.testing import Case
 
 VERSIONS = {1: 10901, 2: 20000}
 OTHER_OPSETS = (OLDEST_OPSET, 13, NEWEST_OPSET)
+
+# Those tests hold MXNet objects, so they run in the environments that have MXNet.
+collect_ignore = [] if importlib.util.find_spec("mxnet") else ["live"]
 
 
 def pytest_addoption(parser):
@@ -121,5 +127,29 @@ def refused(make_case):
         with pytest.raises(ExportError, match=match) as caught:
             make_case(op, *inputs, **arguments).convert(dynamic, opset)
         assert "its converter failed" not in str(caught.value)
+
+    return run
+
+
+@pytest.fixture
+def mxnet_outputs(recordings):
+    """What MXNet gives for a `models.Net`, as (names, arrays)."""
+    return lambda net, *heads, **feed: recordings.run(net.json(*heads), {**feed, **net.params})
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Runs the command in an empty folder, and returns its exit status and what it printed."""
+    folder = tmp_path / "cwd"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(*words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
 
     return run

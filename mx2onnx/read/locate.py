@@ -95,7 +95,7 @@ def _find_params(found: Located, epoch: int | None) -> None:
     candidates = [path for path in files if path.stem == name] or files
     if len(candidates) > 1:
         raise ExportError(
-            f"{found.symbol} could go with several params files: {', '.join(map(str, candidates))}. "
+            f"{found.symbol} fits several params files: {', '.join(map(str, candidates))}. "
             "Name one after the symbol file."
         )
     found.params = candidates[0] if candidates else None

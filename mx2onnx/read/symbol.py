@@ -100,7 +100,7 @@ def is_json_text(sym: object) -> bool:
 def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
     """The JSON document in a file or in text, and what to call it in messages."""
     if is_json_text(sym):
-        source, data = "the symbol's JSON text", str(sym).encode(errors="surrogatepass")
+        source, data = "`sym`", str(sym).encode(errors="surrogatepass")
     else:
         source = os.fspath(sym)
         with opened(Path(sym), "symbol") as file:

@@ -22,7 +22,7 @@ def upgrade(symbol: Symbol) -> list[str]:
             del layer.attrs["axis"]  # It meant all axes.
         if not layer.lists_all_attrs:
             continue
-        if layer.op == "BatchNorm" and "fix_gamma" not in layer.attrs:
+        if layer.op in ("BatchNorm", "CuDNNBatchNorm") and "fix_gamma" not in layer.attrs:
             layer.attrs["fix_gamma"] = "False"
             norms.append(layer)
         if layer.op == "Pooling" and _pools_the_first_way(layer):

@@ -159,4 +159,5 @@ class Trial:
         together = [(a, b) for a, b in zip(got, wanted) if b.shape[:2] == rows]
         if len(rows) < 2 or any(a.shape != b.shape for a, b in together):
             return False
-        return matching_rows(*zip(*together), self.tolerance) >= _ROWS_NEEDED
+        ours, theirs = zip(*together)
+        return matching_rows(ours, theirs, self.tolerance) >= _ROWS_NEEDED

@@ -1,0 +1,71 @@
+"""Operators that are no part of dense inference: why each is refused, and the way round it."""
+
+from . import refuse
+
+refuse(
+    """CTCLoss _contrib_MultiBoxTarget _contrib_hawkesll WarpCTC""",
+    "It computes a training loss or its targets from labels. Cut the model at its predictions "
+    "with --outputs, or export the deploy symbol.",
+)
+refuse(
+    """_NoGradient _adabelief_update _adamw_update _contrib_group_adagrad_update _grad_add
+    _identity_with_attr_like_rhs _mp_adabelief_update _mp_adamw_update _multi_adabelief_update
+    _multi_adamw_update _multi_lamb_update _multi_lans_update _multi_mp_adabelief_update
+    _multi_mp_adamw_update _multi_mp_lamb_update _multi_mp_lans_update _sparse_adagrad_update
+    adam_update all_finite ftml_update ftrl_update lamb_update_phase1 lamb_update_phase2
+    mp_lamb_update_phase1 mp_lamb_update_phase2 mp_nag_mom_update mp_sgd_mom_update
+    mp_sgd_update multi_all_finite multi_lars multi_mp_sgd_mom_update multi_mp_sgd_update
+    multi_sgd_mom_update multi_sgd_update multi_sum_sq nag_mom_update
+    preloaded_multi_mp_sgd_mom_update preloaded_multi_mp_sgd_update
+    preloaded_multi_sgd_mom_update preloaded_multi_sgd_update reset_arrays rmsprop_update
+    rmspropalex_update sgd_mom_update sgd_update signsgd_update signum_update""",
+    "It belongs to gradients and optimizers, and has no part in inference. Export the forward "
+    "symbol alone.",
+)
+refuse(
+    """_contrib_SparseEmbedding _contrib_dgl_adjacency _contrib_dgl_csr_neighbor_non_uniform_sample
+    _contrib_dgl_csr_neighbor_uniform_sample _contrib_dgl_graph_compact _contrib_dgl_subgraph
+    _contrib_edge_id _contrib_getnnz _scatter_elemwise_div _scatter_minus_scalar
+    _scatter_plus_scalar _sparse_retain _square_sum cast_storage""",
+    "It works on sparse storage, which ONNX's operators lack. Build the symbol with its dense "
+    "counterpart; sparse weights in the params are read as they are.",
+)
+refuse(
+    """_contrib_calibrate_entropy _contrib_dequantize _contrib_intgemm_fully_connected
+    _contrib_intgemm_maxabsolute _contrib_intgemm_prepare_data _contrib_intgemm_prepare_weight
+    _contrib_intgemm_take_weight _contrib_quantize _contrib_quantize_asym _contrib_quantize_v2
+    _contrib_quantized_act _contrib_quantized_batch_norm _contrib_quantized_concat
+    _contrib_quantized_conv _contrib_quantized_elemwise_add _contrib_quantized_elemwise_mul
+    _contrib_quantized_embedding _contrib_quantized_flatten _contrib_quantized_fully_connected
+    _contrib_quantized_pooling _contrib_quantized_reshape _contrib_quantized_rnn
+    _contrib_quantized_transpose _contrib_requantize _npx_quantized_reshape
+    _npx_quantized_transpose _sg_mkldnn_conv _sg_mkldnn_fully_connected _sg_mkldnn_selfatt_qk
+    _sg_mkldnn_selfatt_valatt _sg_onednn_batch_dot _sg_onednn_conv _sg_onednn_fully_connected
+    _sg_onednn_selfatt_qk _sg_onednn_selfatt_valatt""",
+    "It is part of a model that was quantized or fused for Intel's kernels, whose arithmetic ONNX "
+    "does not share. Export the float model that it was made from, and quantize the ONNX file.",
+)
+refuse(
+    """_cvcopyMakeBorder _cvimdecode _cvimread _cvimresize _imdecode""",
+    "It decodes or prepares images through OpenCV. Do that outside the model, and name the layer "
+    "after it in --shape.",
+)
+refuse(
+    """_CachedOp _CachedOpThreadSafe""",
+    "It wraps a graph for MXNet's own executor. Export the symbol from before `optimize_for` or "
+    "partitioning.",
+)
+refuse(
+    """_CustomFunction _NDArray _Native""",
+    "It calls Python or native code that the file does not hold. Write it as a `Custom` operator, "
+    "and register a converter for that.",
+)
+refuse(
+    """_CrossDeviceCopy _copyto _npi_share_memory""",
+    "It concerns devices and memory, and not values. Save the symbol on one device, without it.",
+)
+refuse(
+    """_npi_boolean_mask_assign_scalar _npi_boolean_mask_assign_tensor _npi_fill_diagonal
+    _onehot_encode _scatter_set_nd _set_value fill_element_0index""",
+    "It assigns into an array in place. Write the step with `where`, `one_hot` or `scatter_nd`.",
+)

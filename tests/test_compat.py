@@ -1,0 +1,46 @@
+"""The drop-in for `mx.onnx`."""
+
+import numpy as np
+import onnx
+import pytest
+from models import assert_same, classifier, run, signature
+
+import mx2onnx
+from mx2onnx.testing import floats
+
+
+@pytest.mark.filterwarnings("ignore:.*fixes axis 1")
+@pytest.mark.parametrize(
+    ("arguments", "declared"),
+    [
+        ({"in_shapes": [(2, 3, 6, 5)], "in_types": [np.float32]}, [2, 3, 6, 5]),
+        ({"input_shape": [(2, 3, 6, 5)], "input_type": "float32", "verbose": True}, [2, 3, 6, 5]),
+        ({"in_shapes": [(1, 3, 9, 9)], "dynamic": True}, ["data_0", 3, "data_2", "data_3"]),
+        (
+            {"in_shapes": [(1, 3, 6, 5)], "dynamic": True, "dynamic_input_shapes": [(None, 3, 6, 5)]},
+            ["data_0", 3, 6, 5],
+        ),
+        ({"run_shape_inference": True}, ["N", 3, "H", "W"]),
+    ],
+)
+def test_export_model(tmp_path, mxnet_outputs, arguments, declared):
+    net, path, images = classifier(), str(tmp_path / "m.onnx"), floats(2, 3, 6, 5)
+    assert mx2onnx.export_model(*map(str, net.save(tmp_path)), onnx_file_path=path, **arguments) is path
+    assert signature(onnx.load(path).graph.input) == {"data": declared}
+    assert_same(run(path, data=images), mxnet_outputs(net, data=images).arrays)
+
+
+def test_dynamic_input_shapes_are_checked(tmp_path):
+    files = classifier().save(tmp_path)
+    with pytest.raises(mx2onnx.ExportError, match="dynamic=True"):
+        mx2onnx.export_model(*files, [(1, 3, 6, 5)], dynamic_input_shapes=[(None, 3, 6, 5)])
+    with pytest.raises(mx2onnx.ExportError, match="same length"):
+        mx2onnx.export_model(*files, [(1, 3, 6, 5)], dynamic=True, dynamic_input_shapes=[(None, 3)])
+
+
+def test_get_operator_support():
+    names = mx2onnx.get_operator_support()
+    assert isinstance(names, list) and names == sorted({*names})
+    assert {"Convolution", "Pad", "pad", "null"} <= {*mx2onnx.get_operator_support(12)} <= {*names}
+    assert "sgd_update" not in names
+    assert mx2onnx.get_operator_support(opset_version=7) == []

@@ -1,0 +1,70 @@
+"""Exporting without shapes."""
+
+import numpy as np
+import onnx
+import pytest
+from models import Net, assert_same, classifier, run, signature
+
+import mx2onnx
+from mx2onnx.testing import floats
+
+
+def inputs_of(net, shapes=None):
+    return signature(mx2onnx.convert(net.json(), net.params, shapes).graph.input)
+
+
+def test_one_model_is_right_at_every_image_size(mxnet_outputs):
+    net = classifier()
+    model = mx2onnx.convert(net.json(), net.params)
+    assert signature(model.graph.input) == {"data": ["N", 3, "H", "W"]}
+    for images in (floats(1, 3, 4, 7), floats(3, 3, 9, 5)):
+        assert_same(run(model, data=images), mxnet_outputs(net, data=images).arrays)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_the_weights_give_the_dtype_even_against_a_hint(dtype):
+    net = Net()
+    net.dense("fc", net.var("data", __dtype__=0), 7, 2, dtype)
+    (data,) = mx2onnx.convert(net.json(), net.params).graph.input
+    assert signature([data]) == {"data": ["N", 7]}
+    assert onnx.helper.tensor_dtype_to_np_dtype(data.type.tensor_type.elem_type) == dtype
+
+
+def test_hints_give_the_rank_and_dtype_but_not_the_batch():
+    net = Net()
+    net.op("Cast", "cast", net.var("data", __shape__=(8, 3, 32, 32), __dtype__=3), dtype="float32")
+    (data,) = mx2onnx.convert(net.json()).graph.input
+    assert signature([data]) == {"data": ["N", 3, "H", "W"]}
+    assert data.type.tensor_type.elem_type == onnx.TensorProto.UINT8
+
+
+def test_channels_last():
+    net = Net()
+    net.conv("conv", net.op("transpose", "t", net.var("image"), axes=(0, 3, 1, 2)), 3, 2)
+    assert inputs_of(net) == {"image": ["N", "H", "W", 3]}
+
+
+def test_several_inputs_share_the_axes_that_must_be_equal():
+    net = Net()
+    net.op("Concat", "both", net.dense("a", net.var("x"), 3, 4), net.dense("b", net.var("y"), 5, 2))
+    assert inputs_of(net) == {"x": ["x_0", 3], "y": ["x_0", 5]}
+    assert inputs_of(net, {"y": ("batch", 5)}) == {"x": ["batch", 3], "y": ["batch", 5]}
+
+
+def test_a_rank_is_never_guessed():
+    alone, together, per_step = Net(), Net(), Net()
+    alone.op("relu", "relu", alone.var("my input"))
+    together.op("elemwise_add", "sum", together.var("a"), together.var("b"))
+    per_step.dense("fc", per_step.var("steps"), 3, 4, flatten=False)
+    for net, flag in ((alone, "--shape 'my input=N,"), (together, "--shape b=N,"), (per_step, "--shape steps=")):
+        with pytest.raises(mx2onnx.ExportError, match=flag):
+            inputs_of(net)
+
+
+def test_a_zero_state_takes_its_batch_from_the_input(mxnet_outputs):
+    net = Net()
+    state = net.dense("h2h", net.op("_zeros", "begin_state", shape=(0, 4)), 4, 4)
+    net.op("elemwise_add", "sum", net.dense("i2h", net.var("data"), 3, 4), state)
+    model = mx2onnx.convert(net.json(), net.params)
+    assert signature(model.graph.output) == {"sum_output": ["N", 4]}
+    assert_same(run(model, data=floats(5, 3)), mxnet_outputs(net, data=floats(5, 3)).arrays)

@@ -1,0 +1,153 @@
+"""`--verify`, against real MXNet in another interpreter."""
+
+import os
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from models import Net, classifier
+from recording import live_mxnet
+
+import mx2onnx
+from mx2onnx.testing import floats
+from mx2onnx.verification import verify as verification
+from mx2onnx.verification.oracle import PYTHON_VARIABLE
+
+needs_mxnet = pytest.mark.skipif(not os.environ.get(PYTHON_VARIABLE), reason="needs real MXNet")
+
+
+@pytest.fixture
+def verified(tmp_path, monkeypatch):
+    """Exports and verifies, with one MXNet process for all the tests."""
+    monkeypatch.setattr(verification, "find_mxnet", lambda python: live_mxnet(1))
+
+    def run(net, *heads, sample=None, **options):
+        files = net.save(tmp_path, *heads)
+        return mx2onnx.verify(*files, mx2onnx.export(*files, path=tmp_path / "m.onnx", **options), sample=sample)
+
+    with mx2onnx.local_converters():
+        yield run
+
+
+@needs_mxnet
+def test_the_command_verifies_a_cut_and_renamed_model(command, tmp_path, monkeypatch):
+    python = os.environ[PYTHON_VARIABLE]
+    monkeypatch.delenv(PYTHON_VARIABLE)
+    flags = "--outputs", "fc1", "--rename", "data=image", "--rename", "fc1=embedding"
+    status, out, _ = command(*classifier().save(tmp_path), *flags, "--verify", "--mxnet-python", python)
+    assert status == 0 and "Verified against MXNet 1.9.1" in out and "'embedding': ok, largest error" in out
+
+
+@needs_mxnet
+def test_dynamic_axes_are_tried_at_two_sizes(verified):
+    report = verified(classifier(), external_data=True)
+    assert report.ok and report.outputs[0].largest_error < 1e-5
+    first, second = (run["data"] for run in report.runs)
+    assert [a != b for a, b in zip(first, second)] == [True, False, True, True]
+    assert len(verified(classifier(), shapes={"relu1": (1, 4, 5, 5)}).runs) == 1
+
+
+@needs_mxnet
+def test_sizes_are_found_for_a_model_that_takes_only_some(verified):
+    net = Net()
+    net.dense("fc", net.conv("conv", net.var("data"), 3, 2, stride=(2, 2)), 2 * 11 * 11, 4)
+    assert verified(net).ok
+
+
+@needs_mxnet
+def test_a_wrong_converter_is_traced_to_its_layer(command, tmp_path):
+    (tmp_path / "sloppy.py").write_text(
+        "import mx2onnx\n"
+        "@mx2onnx.register('Activation', override=True)\n"
+        "def activation(g, x, *, act_type: str):\n"
+        "    return g.Relu(x) if act_type == 'relu' else g.Softsign(x)\n"
+    )
+    status, out, _ = command(*classifier().save(tmp_path), "--plugin", tmp_path / "sloppy.py", "--verify")
+    assert status == 3 and os.path.exists("net.onnx")
+    assert "first layer that differs is 'tanh1' (Activation), converted by sloppy" in out
+    assert "'fc1_output': ok" in out and "'fc2_output': DIFFERS" in out
+
+
+@needs_mxnet
+def test_it_is_the_file_that_is_verified(verified, tmp_path):
+    net = classifier()
+    assert verified(net).ok
+    net.params["fc1_bias"] += 0.05
+    report = mx2onnx.verify(net.json(), net.params, tmp_path / "m.onnx")
+    assert not report.ok and report.first_layer.name == "fc1"
+
+
+@needs_mxnet
+def test_token_ids_and_lengths_make_sense(verified, monkeypatch):
+    net = Net()
+    ids = net.op("transpose", "t", net.var("ids"))
+    rows = net.op("Embedding", "embed", ids, net.weight("w", 50, 4), input_dim=50, output_dim=4)
+    net.op("SequenceLast", "last", rows, net.var("length"), use_sequence_length=True)
+    seen, make_samples = [], verification.make_samples
+    monkeypatch.setattr(verification, "make_samples", lambda *a: seen.extend(make_samples(*a)) or seen)
+    assert verified(net, shapes=[("N", "T"), ("N",)], dtypes={"ids": "int64"}, int32_io=True).ok
+    for inputs in seen:
+        assert inputs["ids"].min() >= 0 and 25 < inputs["ids"].max() < 50
+        assert {*inputs["length"].tolist()} <= {*range(1, inputs["ids"].shape[1] + 1)}
+
+
+@needs_mxnet
+def test_the_users_own_sample(verified, tmp_path):
+    np.savez(tmp_path / "sample.npz", image=floats(5, 3, 7, 4).astype(np.float64))
+    report = verified(classifier(), rename={"data": "image"}, sample=tmp_path / "sample.npz")
+    assert report.ok and report.runs == [{"image": (5, 3, 7, 4)}]
+    with pytest.raises(mx2onnx.ExportError, match=r"has \[5, 4\] for 'data'"):
+        verified(classifier(), sample={"data": floats(5, 4)})
+
+
+@needs_mxnet
+def test_a_near_tie_is_no_mismatch_but_a_wrong_order_is(verified):
+    net = Net()
+    net.op("argsort", "order", net.op("abs", "score", net.var("data")))
+    sample = {"data": np.float32([[1, 1.000001, 0.5, 2]])}
+    mx2onnx.register("abs", override=True)(lambda g, x: g.Abs(x) + [3e-6, 0, 0, 0])
+    report = verified(net, shapes=(1, 4), sample=sample)
+    assert report.ok and "near-ties" in str(report)
+    mx2onnx.register("abs", override=True)(lambda g, x: g.Abs(x) + [0.1, 0, 0, 0])
+    assert verified(net, shapes=(1, 4), sample=sample).first_layer.name == "score"
+
+
+@needs_mxnet
+def test_random_outputs_are_named_and_are_no_mismatch(verified):
+    net = Net()
+    mean = net.dense("mean", net.var("data"), 3, 4)
+    noise = net.op("_random_normal_like", "noise", mean)
+    decoded = net.op("tanh", "decoded", net.op("elemwise_add", "z", mean, noise))
+    report = verified(net, mean, noise, decoded)
+    assert report.ok and report.random_outputs == ["noise_output", "decoded_output"]
+    assert str(report).count("random") == 2
+    mx2onnx.register("tanh", override=True)(lambda g, x: g.Sigmoid(x))
+    assert verified(net, mean, noise, decoded).first_layer.name == "decoded"
+
+
+@pytest.mark.parametrize("python", ["", "no-such-python"])
+def test_without_mxnet_nothing_is_compared(command, tmp_path, monkeypatch, python):
+    monkeypatch.setenv(PYTHON_VARIABLE, python)
+    monkeypatch.setitem(sys.modules, "mxnet", None)
+    files = classifier().save(tmp_path)
+    status, out, _ = command(*files, "--verify")
+    assert status == 4 and "runs in onnxruntime" in out and "nothing was compared" in out
+    assert "pip install mxnet==1.9.1" in out
+    model = onnx.load("net.onnx")
+    model.graph.node[1].op_type = "Rectify"
+    onnx.save(model, "net.onnx")
+    report = mx2onnx.verify(*files, "net.onnx")
+    assert not report.ok and report.failed and "checker" in str(report)
+
+
+@pytest.mark.skipif(not os.environ.get("MX2ONNX_MXNET2_PYTHON"), reason="needs MXNet 2.0")
+def test_with_an_interpreter_of_mxnet_2(command, tmp_path):
+    net = Net(version=20000)
+    net.op("mish", "mish", net.dense("fc", net.var("data"), 3, 4))
+    files = net.save(tmp_path)
+    status, out, _ = command(*files, "--verify", "--mxnet-python", os.environ["MX2ONNX_MXNET2_PYTHON"])
+    assert status == 0 and "MXNet 2.0" in out
+    if os.environ.get(PYTHON_VARIABLE):
+        status, out, _ = command(*files, "--verify")
+        assert status == 4 and "needs MXNet 2.0.0b1" in out
