@@ -20,7 +20,9 @@ EPOCHS = 20
 def network():
     x = mx.sym.var("data")
     for index, channels in enumerate((12, 24), 1):
-        x = mx.sym.Convolution(x, kernel=(3, 3), pad=(1, 1), num_filter=channels, name=f"conv{index}")
+        x = mx.sym.Convolution(
+            x, kernel=(3, 3), pad=(1, 1), num_filter=channels, name=f"conv{index}"
+        )
         x = mx.sym.BatchNorm(x, fix_gamma=False, name=f"bn{index}")
         x = mx.sym.Activation(x, act_type="relu", name=f"relu{index}")
     x = mx.sym.Pooling(x, kernel=(2, 2), stride=(2, 2), pool_type="max", name="pool")

@@ -47,7 +47,7 @@ def convert_plan(
     try:
         translation = Deduction(Translator(plan, int(opset), int32_io)).best()
         if isinstance(translation.error, OpsetError):
-            raise _with_lowest_opset(plan, opset, translation.error)
+            raise _with_working_opset(plan, opset, translation.error)
         if translation.error:
             raise translation.error
         g, heads = translation.builder, plan.symbol.heads
@@ -97,16 +97,22 @@ def convert_plan(
     return Conversion(model, translation, list(dict.fromkeys(warnings)))
 
 
-def _with_lowest_opset(plan: Plan, opset: int, error: OpsetError) -> OpsetError:
-    needed, later = opset, error
-    while isinstance(later, OpsetError) and needed < NEWEST_OPSET:
-        needed = max(later.needed, needed + 1)
-        later = Deduction(Translator(plan, needed)).best().error  # type: ignore[assignment]
-    return OpsetError(
-        f"{str(error).rstrip('.')}, so it cannot be written at opset {opset}. The lowest that "
-        f"works for this model is opset {needed}: pass opset={needed} (--opset {needed}).",
-        needed,
-    )
+def _with_working_opset(plan: Plan, opset: int, error: OpsetError) -> OpsetError:
+    """The first layer to object may not be the last, so the nearest opset that works is tried out."""
+    step = -1 if 0 < error.needed < opset else 1
+    nearest, latest = opset, error
+    while OLDEST_OPSET <= nearest + step <= NEWEST_OPSET:
+        nearest += step * max(1, step * (latest.needed - nearest))
+        failure = Deduction(Translator(plan, nearest)).best().error
+        if not isinstance(failure, OpsetError):
+            return OpsetError(
+                f"{str(error).rstrip('.')}, so it cannot be written at opset {opset}. The "
+                f"{'lowest' if step > 0 else 'highest'} that works for this model is opset "
+                f"{nearest}: pass opset={nearest} (--opset {nearest}).",
+                nearest,
+            )
+        latest = failure
+    return error
 
 
 def _checked_renames(rename: Mapping[str, str], names: list[str]) -> dict[str, str]:

@@ -54,8 +54,8 @@ def _output_index(layer: Layer, suffix: str) -> int | None:
     if numbered := re.fullmatch(r"output(\d{0,6})", suffix):
         return int(numbered[1] or 0)
     converter = registry.find(registry.operator_of(layer))
-    named = converter.outputs if converter and not isinstance(converter.outputs, str) else None
-    return named.index(suffix) if named and suffix in named else None
+    named = converter.suffixes(layer) if converter else None
+    return named.index(suffix) if isinstance(named, tuple | list) and suffix in named else None
 
 
 def cut(symbol: Symbol, outputs: Iterable[str] | None, inputs: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ import functools
 import importlib
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -20,7 +20,9 @@ ENTRY_POINT_GROUP = "mx2onnx.converters"
 BUILT_IN = "mx2onnx"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-OutputNames: TypeAlias = str | Sequence[str] | None
+# The suffixes of a layer's output names, a pattern for them, or a function of its attributes.
+Suffixes: TypeAlias = str | Sequence[str] | None
+OutputNames: TypeAlias = Suffixes | Callable[[Mapping[str, str]], Suffixes]
 
 
 class RegistrationError(ExportError, ValueError):
@@ -63,6 +65,8 @@ class Converter:
     @property
     def plugin(self) -> Plugin | None:
         """The installed plugin that it belongs to, whoever imported its module first."""
+        if self.is_built_in:
+            return None
         owners = (p for p in installed_plugins() if f"{self.module}.".startswith(f"{p.module}."))
         return next(owners, self.loaded_by)
 
@@ -70,12 +74,16 @@ class Converter:
     def owner(self) -> str:
         return BUILT_IN if self.is_built_in else str(self.plugin or self.module)
 
+    def suffixes(self, layer: Layer) -> Suffixes:
+        return self.outputs(layer.attrs) if callable(self.outputs) else self.outputs
+
     def output_name(self, layer: Layer, index: int, count: int) -> str:
         """As MXNet's `list_outputs()` gives it."""
-        if isinstance(self.outputs, str):
-            suffix = self.outputs.format(index)
-        elif self.outputs is not None and index < len(self.outputs):
-            suffix = self.outputs[index]
+        suffixes = self.suffixes(layer)
+        if isinstance(suffixes, str):
+            suffix = suffixes.format(index)
+        elif suffixes is not None and index < len(suffixes):
+            suffix = suffixes[index]
         else:
             suffix = "output" if count == 1 else f"output{index}"
         return f"{layer.name}_{suffix}" if layer.name else suffix

@@ -71,8 +71,8 @@ def check_case(recordings):
         for other in OTHER_OPSETS:
             try:
                 case.check(expected, dynamic if other == OLDEST_OPSET else None, other, tolerance)
-            except OpsetError:
-                assert other < opset + 1
+            except OpsetError as error:
+                assert min(other, opset) <= error.needed <= max(other, opset)
         return result
 
     return check

@@ -22,7 +22,9 @@ IMAGES = floats(2, 3, 6, 5)
 def two_inputs():
     net = Net()
     left = net.dense("fc", net.var("b"), 3, 4)
-    total = net.op("elemwise_add", "sum", left, net.op("Cast", "cast", net.var("a"), dtype="float32"))
+    total = net.op(
+        "elemwise_add", "sum", left, net.op("Cast", "cast", net.var("a"), dtype="float32")
+    )
     net.op("LinearRegressionOutput", "out", total, net.op("Flatten", "flat", net.var("target")))
     return net
 
@@ -32,7 +34,13 @@ def test_the_fixed_signatures():
     defaults = {"params": None, "shapes": None, "path": "model.onnx", "dtypes": None, "opset": 17}
     assert [*export][:6] == ["sym", *defaults]
     assert {name: export[name].default for name in defaults} == defaults
-    assert [*inspect.signature(mx2onnx.convert).parameters][:5] == ["sym", "params", "shapes", "dtypes", "opset"]
+    assert [*inspect.signature(mx2onnx.convert).parameters][:5] == [
+        "sym",
+        "params",
+        "shapes",
+        "dtypes",
+        "opset",
+    ]
     assert all(hasattr(mx2onnx, name) for name in mx2onnx.__all__)
 
 
@@ -131,7 +139,14 @@ def test_outputs_have_mxnets_names_and_later_clashes_get_numbers(mxnet_outputs):
     expected = mxnet_outputs(net, *heads, data=floats(2, 4))
     model = mx2onnx.convert(net.json(*heads), net.params, (2, 4))
     onnx.checker.check_model(model, full_check=True)
-    assert expected.names == [*["act_output"] * 3, "split_output1", "data", "w", "copy_output", "data"]
+    assert expected.names == [
+        *["act_output"] * 3,
+        "split_output1",
+        "data",
+        "w",
+        "copy_output",
+        "data",
+    ]
     assert [output.name for output in model.graph.output] == [
         *("act_output", "act_output_1", "act_output_2", "split_output1"),
         *("data", "w", "copy_output", "data_1"),
@@ -200,7 +215,9 @@ def test_sizes_that_the_model_only_restricts_stay_dynamic_with_a_warning(mxnet_o
 
 def test_int32_io(mxnet_outputs):
     net = Net()
-    rows = net.op("Embedding", "embed", net.var("ids"), net.weight("w", 9, 4), input_dim=9, output_dim=4)
+    rows = net.op(
+        "Embedding", "embed", net.var("ids"), net.weight("w", 9, 4), input_dim=9, output_dim=4
+    )
     heads = rows, net.op("Cast", "cast", rows, dtype="int64")
     ids = np.array([[1, 8, 0]])
     model = mx2onnx.convert(net.json(*heads), net.params, (1, 3), dtypes="int64", int32_io=True)

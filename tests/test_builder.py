@@ -135,3 +135,7 @@ def test_data_dependent_sizes():
 
     for x in (floats(6, 4), floats(6, 4, low=1)):
         check(build, lambda x: x[x[:, 0] > 0].reshape(-1, 2, 2), x)
+
+
+def test_one_divided_by_an_integer_survives_onnxruntimes_optimizer():
+    check(lambda g, x: 1 / x * x, lambda x: np.array([0, 1, 1, 0]), np.array([-3, -1, 1, 2]))

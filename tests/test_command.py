@@ -36,7 +36,10 @@ def test_two_files_are_enough(command, tmp_path):
 )
 def test_shapes(command, tmp_path, text, declared):
     files = classifier().save(tmp_path)
-    assert command(*files, "--shape", text, "--dtype", "float32", "-o", "m.onnx", "--opset", 13)[0] == 0
+    assert (
+        command(*files, "--shape", text, "--dtype", "float32", "-o", "m.onnx", "--opset", 13)[0]
+        == 0
+    )
     assert inputs_of("m.onnx") == {"data": declared}
     assert onnx.load("m.onnx").opset_import[0].version == 13
 
@@ -109,7 +112,10 @@ def test_the_latest_epoch_is_found(command, tmp_path, argument):
         ("model-shapes.json", [{"name": "data", "shape": [4, 3, 8, 9]}], [4, 3, 8, 9]),
         (
             "signature.json",
-            {"inputs": [{"data_name": "data", "data_shape": [0, 3, 8, 9]}], "input_type": "image/jpeg"},
+            {
+                "inputs": [{"data_name": "data", "data_shape": [0, 3, 8, 9]}],
+                "input_type": "image/jpeg",
+            },
             ["data_0", 3, 8, 9],
         ),
     ],
@@ -125,7 +131,12 @@ def test_stored_shapes_are_used(command, tmp_path, name, stored, declared):
 
 def test_gluonts_predictors(command, tmp_path):
     net, folder = Net(), tmp_path / "predictor"
-    net.op("Concat", "c", net.dense("a", net.var("data0"), 3, 4), net.dense("b", net.var("data1"), 5, 2))
+    net.op(
+        "Concat",
+        "c",
+        net.dense("a", net.var("data0"), 3, 4),
+        net.dense("b", net.var("data1"), 5, 2),
+    )
     symbol, _ = net.save(folder, name="prediction_net")
     (folder / "parameters.json").write_text('{"input_names": ["past_target", "past_observed"]}')
     status, out, _ = command(folder)
@@ -151,12 +162,22 @@ def test_inspect(command, tmp_path):
     files = classifier().save(tmp_path)
     status, out, _ = command(*files, "--inspect", "--layers")
     assert status == 0 and os.listdir() == []
-    for part in ("MXNet 1.9.1", "float32[N, 3, H, W]", "6 arrays, 177 values", "float32[N, 4, H, W]"):
+    for part in (
+        "MXNet 1.9.1",
+        "float32[N, 3, H, W]",
+        "6 arrays, 177 values",
+        "float32[N, 4, H, W]",
+    ):
         assert part in out
     report = json.loads(command(tmp_path, "--inspect", "--layers", "--json")[1])
     assert report["inputs"] == [{"name": "data", "shape": ["N", 3, "H", "W"], "dtype": "float32"}]
     assert report["operators"]["FullyConnected"] == 2
-    assert report["layers"][3] == {"name": "fc1", "op": "FullyConnected", "shape": ["N", 6], "dtype": "float32"}
+    assert report["layers"][3] == {
+        "name": "fc1",
+        "op": "FullyConnected",
+        "shape": ["N", 6],
+        "dtype": "float32",
+    }
 
 
 def test_inspect_goes_as_far_as_it_can(command, tmp_path):
@@ -173,7 +194,10 @@ def test_names_from_a_model_cannot_steer_the_terminal(command, tmp_path):
     net, name = Net(), "\x1b[2J\x9b\u202e../x\nWrote"
     net.op("relu", name, net.var(name))
     files = net.save(tmp_path)
-    texts = [command(*files, *flags) for flags in ([], ["--shape=2"], ["--shape=2", "--inspect", "--layers"])]
+    texts = [
+        command(*files, *flags)
+        for flags in ([], ["--shape=2"], ["--shape=2", "--inspect", "--layers"])
+    ]
     net.nodes[1].update(op=name, attrs={name: name})
     texts += [command(*net.save(tmp_path), *flags) for flags in ([], ["--inspect"])]
     for _, out, err in texts:
@@ -182,7 +206,14 @@ def test_names_from_a_model_cannot_steer_the_terminal(command, tmp_path):
 
 
 def test_progress_shows_on_a_terminal_only(tmp_path):
-    words = [sys.executable, "-m", "mx2onnx", *classifier().save(tmp_path), "-o", Path(tmp_path, "m.onnx")]
+    words = [
+        sys.executable,
+        "-m",
+        "mx2onnx",
+        *classifier().save(tmp_path),
+        "-o",
+        Path(tmp_path, "m.onnx"),
+    ]
     assert subprocess.run(words, capture_output=True, check=True).stderr == b""
     screen, terminal = pty.openpty()
     subprocess.run(words, stdout=subprocess.DEVNULL, stderr=terminal, check=True)

@@ -17,7 +17,11 @@ from mx2onnx.testing import floats
         ({"input_shape": [(2, 3, 6, 5)], "input_type": "float32", "verbose": True}, [2, 3, 6, 5]),
         ({"in_shapes": [(1, 3, 9, 9)], "dynamic": True}, ["data_0", 3, "data_2", "data_3"]),
         (
-            {"in_shapes": [(1, 3, 6, 5)], "dynamic": True, "dynamic_input_shapes": [(None, 3, 6, 5)]},
+            {
+                "in_shapes": [(1, 3, 6, 5)],
+                "dynamic": True,
+                "dynamic_input_shapes": [(None, 3, 6, 5)],
+            },
             ["data_0", 3, 6, 5],
         ),
         ({"run_shape_inference": True}, ["N", 3, "H", "W"]),
@@ -25,7 +29,10 @@ from mx2onnx.testing import floats
 )
 def test_export_model(tmp_path, mxnet_outputs, arguments, declared):
     net, path, images = classifier(), str(tmp_path / "m.onnx"), floats(2, 3, 6, 5)
-    assert mx2onnx.export_model(*map(str, net.save(tmp_path)), onnx_file_path=path, **arguments) is path
+    assert (
+        mx2onnx.export_model(*map(str, net.save(tmp_path)), onnx_file_path=path, **arguments)
+        is path
+    )
     assert signature(onnx.load(path).graph.input) == {"data": declared}
     assert_same(run(path, data=images), mxnet_outputs(net, data=images).arrays)
 

@@ -37,7 +37,9 @@ def test_an_inner_layer_becomes_an_input(mxnet_outputs, name):
 def test_layers_with_one_name_or_several_outputs():
     net = Net()
     split = net.op("SliceChannel", "split", net.var("data"), num_outputs=2)
-    net.op("elemwise_add", "sum", net.op("tanh", "act", split), net.op("relu", "act", [split[0], 1, 0]))
+    net.op(
+        "elemwise_add", "sum", net.op("tanh", "act", split), net.op("relu", "act", [split[0], 1, 0])
+    )
 
     def cut(*outputs):
         return mx2onnx.convert(net.json(), None, (2, 4), outputs=outputs).graph
@@ -62,6 +64,9 @@ def test_renaming(mxnet_outputs):
     model = mx2onnx.convert(net.json(), net.params, rename={"data": "fc1_weight", "softmax": "p"})
     assert [*signature(model.graph.input), *signature(model.graph.output)] == ["fc1_weight", "p"]
     assert_same(run(model, fc1_weight=IMAGES), mxnet_outputs(net, data=IMAGES).arrays)
-    for rename, message in (({"image": "x"}, "cannot be renamed"), ({"softmax_output": "data"}, "twice")):
+    for rename, message in (
+        ({"image": "x"}, "cannot be renamed"),
+        ({"softmax_output": "data"}, "twice"),
+    ):
         with pytest.raises(ExportError, match=message):
             mx2onnx.convert(net.json(), net.params, rename=rename)

@@ -56,7 +56,11 @@ def test_a_rank_is_never_guessed():
     alone.op("relu", "relu", alone.var("my input"))
     together.op("elemwise_add", "sum", together.var("a"), together.var("b"))
     per_step.dense("fc", per_step.var("steps"), 3, 4, flatten=False)
-    for net, flag in ((alone, "--shape 'my input=N,"), (together, "--shape b=N,"), (per_step, "--shape steps=")):
+    for net, flag in (
+        (alone, "--shape 'my input=N,"),
+        (together, "--shape b=N,"),
+        (per_step, "--shape steps="),
+    ):
         with pytest.raises(mx2onnx.ExportError, match=flag):
             inputs_of(net)
 

@@ -84,7 +84,9 @@ def test_every_truncation_is_refused(tmp_path):
 
 def test_a_header_that_claims_more_than_the_archive_holds(tmp_path):
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (10**9,)})
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f4", "fortran_order": False, "shape": (10**9,)}
+    )
     with zipfile.ZipFile(tmp_path / "p", "w") as archive:
         archive.writestr("w.npy", header.getvalue())
     with pytest.raises(ExportError, match="truncated"):

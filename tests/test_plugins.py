@@ -39,8 +39,12 @@ def test_five_lines():
         return g.Mul(g.Tanh(x), alpha)
 
     testing.roundtrip("my_op", floats(2, 3), reference=np.tanh)
-    model = testing.roundtrip("my_alias", floats(2), alpha=3, reference=lambda x: 3 * np.tanh(x)).model
-    assert json.loads({e.key: e.value for e in model.metadata_props}["mx2onnx.plugins"]) == [__name__]
+    model = testing.roundtrip(
+        "my_alias", floats(2), alpha=3, reference=lambda x: 3 * np.tanh(x)
+    ).model
+    assert json.loads({e.key: e.value for e in model.metadata_props}["mx2onnx.plugins"]) == [
+        __name__
+    ]
 
 
 def test_custom_nodes_with_optional_and_variadic_inputs_and_several_outputs():
@@ -62,7 +66,13 @@ def test_custom_nodes_with_optional_and_variadic_inputs_and_several_outputs():
     options = {"outputs": 2, "attrs": {"axes": "[0,1]", "lambda": 0.5}}
     testing.roundtrip("Custom:mix", x, reference=lambda x: (x, x.clip(0.5, 1)), **options)
     graph = testing.roundtrip(
-        "Custom:mix", x, weight(w), y, y, reference=lambda x, w, y: (2 * (x * w + y), x.clip(0.5, 1)), **options
+        "Custom:mix",
+        x,
+        weight(w),
+        y,
+        y,
+        reference=lambda x, w, y: (2 * (x * w + y), x.clip(0.5, 1)),
+        **options,
     ).model.graph
     assert [output.name for output in graph.output] == ["node3_low", "node3_high"]
     assert "doubled" in [tensor.name for tensor in graph.initializer]
@@ -74,13 +84,17 @@ def test_a_node_in_another_domain():
         (y,) = g.emit("QuickGelu", x, alpha=1.5, domain="com.microsoft", types=[(x.dtype, x.shape)])
         return g.Neg(y)
 
-    model = testing.roundtrip("quick_gelu", floats(2, 3), reference=lambda x: -x / (1 + np.exp(-1.5 * x))).model
+    model = testing.roundtrip(
+        "quick_gelu", floats(2, 3), reference=lambda x: -x / (1 + np.exp(-1.5 * x))
+    ).model
     assert [(o.domain, o.version) for o in model.opset_import] == [("", 17), ("com.microsoft", 1)]
 
 
 def test_a_taken_name_is_an_error_that_names_both_owners():
     for name in ("relu", "_Plus"):
-        with pytest.raises(ExportError, match=f"from mx2onnx already.*from {__name__}.*override=True"):
+        with pytest.raises(
+            ExportError, match=f"from mx2onnx already.*from {__name__}.*override=True"
+        ):
             mx2onnx.register("fresh", name)(lambda g, x: x)
     assert registry.find("fresh") is None
     mx2onnx.register("fresh")(lambda g, x: x)
@@ -114,7 +128,15 @@ def unknown_name(g, x: "Tensor"): ...  # noqa: F821
 
 @pytest.mark.parametrize(
     "function",
-    [lambda: 0, no_builder, positional_attribute, untyped_attribute, unreadable_attribute, catch_all, unknown_name],
+    [
+        lambda: 0,
+        no_builder,
+        positional_attribute,
+        untyped_attribute,
+        unreadable_attribute,
+        catch_all,
+        unknown_name,
+    ],
 )
 def test_a_bad_signature_fails_at_the_decorator(function):
     with pytest.raises(TypeError, match="cannot convert 'bad'"):
@@ -136,7 +158,9 @@ def test_a_bad_signature_fails_at_the_decorator(function):
 )
 def test_a_failing_converter_is_named_with_its_node(function, cause):
     mx2onnx.register("faulty")(function)
-    with pytest.raises(ExportError, match=rf"node 'node' \(faulty\), converted by {__name__}") as caught:
+    with pytest.raises(
+        ExportError, match=rf"node 'node' \(faulty\), converted by {__name__}"
+    ) as caught:
         op_types(single("faulty"))
     assert isinstance(caught.value.__cause__, cause)
 
@@ -156,19 +180,35 @@ def test_the_round_trip_helper_notices_wrong_results(monkeypatch):
 def test_the_skeleton_imports_as_it_is_and_fits_the_node(hostile):
     net = Net()
     attrs = {"scales": "(4, 8.5)", "stride": 16, "flip": True, "in": f"fast{hostile}", "g": 1.0}
-    x = net.op("Custom", "rois", net.var(f"data{hostile}"), net.weight("rois_gain", 3), op_type=f"warp{hostile}", **attrs)
+    x = net.op(
+        "Custom",
+        "rois",
+        net.var(f"data{hostile}"),
+        net.weight("rois_gain", 3),
+        op_type=f"warp{hostile}",
+        **attrs,
+    )
     net.op("class", "other", [x[0], 1, 0], **({hostile: 1} if hostile else {}))
     with pytest.raises(ExportError) as caught:
         op_types(net)
     skeleton = "import mx2onnx" + str(caught.value).partition("\nimport mx2onnx")[2]
-    for part in ("gain: mx2onnx.Value", "scales: mx2onnx.Floats", "stride: int", "flip: bool", "in_: str", "tuple["):
+    for part in (
+        "gain: mx2onnx.Value",
+        "scales: mx2onnx.Floats",
+        "stride: int",
+        "flip: bool",
+        "in_: str",
+        "tuple[",
+    ):
         assert part in skeleton
     exec(skeleton, {"__name__": "pasted"})
     with pytest.raises(ExportError, match="is unknown" if hostile else "NotImplementedError"):
         op_types(net)
 
 
-CONVERTER = "import mx2onnx\nmx2onnx.register({op!r}, override={override})(lambda g, x: g.{onnx}(x))\n"
+CONVERTER = (
+    "import mx2onnx\nmx2onnx.register({op!r}, override={override})(lambda g, x: g.{onnx}(x))\n"
+)
 
 
 @pytest.fixture
@@ -177,17 +217,23 @@ def site(tmp_path):
 
     class Site:
         def install(self, name, op="blur", onnx="Abs", override=False, then=""):
-            (tmp_path / f"{name}_ops.py").write_text(CONVERTER.format(op=op, onnx=onnx, override=override) + then)
+            (tmp_path / f"{name}_ops.py").write_text(
+                CONVERTER.format(op=op, onnx=onnx, override=override) + then
+            )
             info = tmp_path / f"{name}_pkg-1.2.dist-info"
             info.mkdir()
-            (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}-pkg\nVersion: 1.2\n")
+            (info / "METADATA").write_text(
+                f"Metadata-Version: 2.1\nName: {name}-pkg\nVersion: 1.2\n"
+            )
             (info / "entry_points.txt").write_text(f"[mx2onnx.converters]\n{name} = {name}_ops\n")
 
         def python(self, *words):
             path = os.pathsep.join([str(tmp_path), *sys.path])
             environment = {**os.environ, "PYTHONPATH": path}
             words = [sys.executable, *map(str, words)]
-            return subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True)
+            return subprocess.run(
+                words, env=environment, cwd=tmp_path, capture_output=True, text=True
+            )
 
         def export(self, op, *flags):
             done = self.python("-m", "mx2onnx", *single(op).save(tmp_path), "--shape=2", *flags)
@@ -228,14 +274,18 @@ def test_two_plugins_that_claim_one_operator_clash_only_when_it_is_needed(site):
     assert site.export("relu").stderr == ""
     assert "both one (one-pkg 1.2) and two (two-pkg 1.2)" in site.export("blur").stderr
     for first in ("one", "two"):
-        done = site.python("-c", f"import {first}_ops, mx2onnx; mx2onnx.convert('net-symbol.json', None, (2,))")
+        done = site.python(
+            "-c", f"import {first}_ops, mx2onnx; mx2onnx.convert('net-symbol.json', None, (2,))"
+        )
         assert "claimed by both" in done.stderr
 
 
 @pytest.mark.parametrize("name", ["a", "z"])
 def test_an_override_wins_in_any_order(site, name):
     site.install("m")
-    site.install(name, onnx="Neg", override=True, then=CONVERTER.format(op="relu", onnx="Neg", override=True))
+    site.install(
+        name, onnx="Neg", override=True, then=CONVERTER.format(op="relu", onnx="Neg", override=True)
+    )
     for op in ("blur", "relu"):
         assert site.export(op).stderr == ""
         assert [node.op_type for node in site.model.graph.node] == ["Neg"]

@@ -23,7 +23,16 @@ CAPPED = """if True:
 
 
 def export(files, *flags, megabytes=100):
-    words = [sys.executable, "-c", CAPPED, megabytes, *files, "-o", files[0].with_name("m.onnx"), *flags]
+    words = [
+        sys.executable,
+        "-c",
+        CAPPED,
+        megabytes,
+        *files,
+        "-o",
+        files[0].with_name("m.onnx"),
+        *flags,
+    ]
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=200)
 
 
@@ -48,12 +57,18 @@ def test_a_header_that_claims_too_much_allocates_nothing(tmp_path, data):
     files = net.save(tmp_path)
     files[1].write_bytes(data)
     done = export(files)
-    assert done.returncode == 1 and "net-0000.params: " in done.stderr and "Traceback" not in done.stderr
+    assert (
+        done.returncode == 1
+        and "net-0000.params: " in done.stderr
+        and "Traceback" not in done.stderr
+    )
 
 
 def test_a_trillion_zeros_are_not_computed(tmp_path):
     net = Net()
-    zeros = net.op("_plus_scalar", "plus", net.op("_zeros", "zeros", shape=(10**6, 10**6)), scalar=1)
+    zeros = net.op(
+        "_plus_scalar", "plus", net.op("_zeros", "zeros", shape=(10**6, 10**6)), scalar=1
+    )
     net.op("broadcast_add", "sum", net.var("data"), net.op("sum", "total", zeros))
     assert export(net.save(tmp_path), "--shape", "2").returncode == 0
     assert (tmp_path / "m.onnx").stat().st_size < 2000
@@ -61,7 +76,15 @@ def test_a_trillion_zeros_are_not_computed(tmp_path):
 
 def test_weights_stream(tmp_path):
     net = Net()
-    net.op("FullyConnected", "fc", net.var("data"), net.var("w"), num_hidden=10**4, no_bias=True, flatten=False)
+    net.op(
+        "FullyConnected",
+        "fc",
+        net.var("data"),
+        net.var("w"),
+        num_hidden=10**4,
+        no_bias=True,
+        flatten=False,
+    )
     files = net.save(tmp_path)
     with files[1].open("wb") as file:  # 200 MB of zeros, which take no room on most disks.
         file.write(struct.pack("<QQQ", 0x112, 0, 1) + dense_header(10**4, 5000))

@@ -38,7 +38,15 @@ def test_attribute_spellings(kind, texts, value):
 
 @pytest.mark.parametrize(
     ("kind", "text"),
-    [(bool, "yes"), (int, "2.5"), (int, "1_0"), (float, "1+1"), (Ints, "(3 3)"), (Ints, "(3,,3)"), (Ints, "(3]")],
+    [
+        (bool, "yes"),
+        (int, "2.5"),
+        (int, "1_0"),
+        (float, "1+1"),
+        (Ints, "(3 3)"),
+        (Ints, "(3,,3)"),
+        (Ints, "(3]"),
+    ],
 )
 def test_malformed_attributes(kind, text):
     with pytest.raises(ValueError):
@@ -46,7 +54,13 @@ def test_malformed_attributes(kind, text):
 
 
 def hand_edited(document):
-    document["nodes"][3]["attrs"] = {"kernel": [3, 3], "num_filter": 4, "pad": ["1", "1"], "no_bias": False, "layout": None}
+    document["nodes"][3]["attrs"] = {
+        "kernel": [3, 3],
+        "num_filter": 4,
+        "pad": ["1", "1"],
+        "no_bias": False,
+        "layout": None,
+    }
     return {**document, "arg_nodes": [0, 99], "node_row_ptr": [0]}
 
 
@@ -76,7 +90,7 @@ def as_of_2015(net):
             "op": node["op"],
             "name": node["name"],
             "param": node.get("attrs", {}),
-            "attr": {"ctx_group": "stage1", "weight_lr_mult": "2"},
+            "attr": {"ctx_group": "stage1", "lr_mult": "2"},
             "inputs": [entry[:2] for entry in node["inputs"]],
             "backward_source_id": -1,
         }
@@ -88,10 +102,18 @@ def as_of_2015(net):
 def test_old_aliases_and_the_old_meaning_of_axis_minus_1(recordings):
     net = Net()
     x = net.var("data")
-    total = net.op("ElementWiseSum", "sum", net.op("_MulScalar", "m", x, scalar=2), net.op("_Plus", "p", x, x), num_args=2)
+    total = net.op(
+        "ElementWiseSum",
+        "sum",
+        net.op("_MulScalar", "m", x, scalar=2),
+        net.op("_Plus", "p", x, x),
+        num_args=2,
+    )
     net.op("argmax", "best", net.op("Softmax", "softmax", total, net.var("label")), axis=-1)
     text = as_of_2015(net)
-    expected = recordings.run(json.dumps({**json.loads(text), "arg_nodes": [0, 4]}), {"data": floats(3, 4)})
+    expected = recordings.run(
+        json.dumps({**json.loads(text), "arg_nodes": [0, 4]}), {"data": floats(3, 4)}
+    )
     assert expected.arrays[0].shape == (1,)
     assert_same(run(mx2onnx.convert(text, None, (3, 4)), data=floats(3, 4)), expected.arrays)
 

@@ -24,7 +24,9 @@ def verified(tmp_path, monkeypatch):
 
     def run(net, *heads, sample=None, **options):
         files = net.save(tmp_path, *heads)
-        return mx2onnx.verify(*files, mx2onnx.export(*files, path=tmp_path / "m.onnx", **options), sample=sample)
+        return mx2onnx.verify(
+            *files, mx2onnx.export(*files, path=tmp_path / "m.onnx", **options), sample=sample
+        )
 
     with mx2onnx.local_converters():
         yield run
@@ -35,8 +37,14 @@ def test_the_command_verifies_a_cut_and_renamed_model(command, tmp_path, monkeyp
     python = os.environ[PYTHON_VARIABLE]
     monkeypatch.delenv(PYTHON_VARIABLE)
     flags = "--outputs", "fc1", "--rename", "data=image", "--rename", "fc1=embedding"
-    status, out, _ = command(*classifier().save(tmp_path), *flags, "--verify", "--mxnet-python", python)
-    assert status == 0 and "Verified against MXNet 1.9.1" in out and "'embedding': ok, largest error" in out
+    status, out, _ = command(
+        *classifier().save(tmp_path), *flags, "--verify", "--mxnet-python", python
+    )
+    assert (
+        status == 0
+        and "Verified against MXNet 1.9.1" in out
+        and "'embedding': ok, largest error" in out
+    )
 
 
 @needs_mxnet
@@ -63,7 +71,9 @@ def test_a_wrong_converter_is_traced_to_its_layer(command, tmp_path):
         "def activation(g, x, *, act_type: str):\n"
         "    return g.Relu(x) if act_type == 'relu' else g.Softsign(x)\n"
     )
-    status, out, _ = command(*classifier().save(tmp_path), "--plugin", tmp_path / "sloppy.py", "--verify")
+    status, out, _ = command(
+        *classifier().save(tmp_path), "--plugin", tmp_path / "sloppy.py", "--verify"
+    )
     assert status == 3 and os.path.exists("net.onnx")
     assert "first layer that differs is 'tanh1' (Activation), converted by sloppy" in out
     assert "'fc1_output': ok" in out and "'fc2_output': DIFFERS" in out
@@ -85,7 +95,9 @@ def test_token_ids_and_lengths_make_sense(verified, monkeypatch):
     rows = net.op("Embedding", "embed", ids, net.weight("w", 50, 4), input_dim=50, output_dim=4)
     net.op("SequenceLast", "last", rows, net.var("length"), use_sequence_length=True)
     seen, make_samples = [], verification.make_samples
-    monkeypatch.setattr(verification, "make_samples", lambda *a: seen.extend(make_samples(*a)) or seen)
+    monkeypatch.setattr(
+        verification, "make_samples", lambda *a: seen.extend(make_samples(*a)) or seen
+    )
     assert verified(net, shapes=[("N", "T"), ("N",)], dtypes={"ids": "int64"}, int32_io=True).ok
     for inputs in seen:
         assert inputs["ids"].min() >= 0 and 25 < inputs["ids"].max() < 50
@@ -146,7 +158,9 @@ def test_with_an_interpreter_of_mxnet_2(command, tmp_path):
     net = Net(version=20000)
     net.op("mish", "mish", net.dense("fc", net.var("data"), 3, 4))
     files = net.save(tmp_path)
-    status, out, _ = command(*files, "--verify", "--mxnet-python", os.environ["MX2ONNX_MXNET2_PYTHON"])
+    status, out, _ = command(
+        *files, "--verify", "--mxnet-python", os.environ["MX2ONNX_MXNET2_PYTHON"]
+    )
     assert status == 0 and "MXNet 2.0" in out
     if os.environ.get(PYTHON_VARIABLE):
         status, out, _ = command(*files, "--verify")

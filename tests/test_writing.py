@@ -32,14 +32,18 @@ def results(net):
 
 
 def script(code, *arguments):
-    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True
+    )
 
 
 def test_the_same_inputs_give_the_same_bytes(tmp_path):
     files = classifier().save(tmp_path)
     for seed in "12":
         words = [sys.executable, "-m", "mx2onnx", *files, "-o", tmp_path / seed]
-        subprocess.run(words, env={**os.environ, "PYTHONHASHSEED": seed}, check=True, capture_output=True)
+        subprocess.run(
+            words, env={**os.environ, "PYTHONHASHSEED": seed}, check=True, capture_output=True
+        )
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 
 
@@ -71,7 +75,9 @@ def test_a_full_disk_leaves_the_old_model(tmp_path, external):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize(("external", "renames"), [(False, 0), *((True, count) for count in range(4))])
+@pytest.mark.parametrize(
+    ("external", "renames"), [(False, 0), *((True, count) for count in range(4))]
+)
 def test_being_stopped_at_any_step_leaves_a_whole_model(tmp_path, stop, external, renames):
     path = tmp_path / "m.onnx"
     mx2onnx.export(*wide(0).save(tmp_path), path=path, external_data=external)
@@ -87,7 +93,10 @@ def test_being_stopped_at_any_step_leaves_a_whole_model(tmp_path, stop, external
         os.replace = stopping
         sys.exit(main())"""
     done = script(code, *wide(1).save(tmp_path), "-o", path, *["--external-data"] * external)
-    assert done.returncode == (130 if stop == signal.SIGINT else -stop) and "Traceback" not in done.stderr
+    assert (
+        done.returncode == (130 if stop == signal.SIGINT else -stop)
+        and "Traceback" not in done.stderr
+    )
     assert run(path, data=X)[0].tobytes() == results(wide(0 if renames < 2 else 1))
 
 

@@ -21,6 +21,13 @@ RANDOM_OPS = frozenset(
     | {"Multinomial", "Bernoulli", "Dropout"}
 )
 
+# These got new versions, for bfloat16, for which onnxruntime has no kernels.
+LAST_RUNNABLE_OPSET = {
+    **dict.fromkeys(["RoiAlign", "MaxRoiPool", "GlobalLpPool", "Multinomial"], 21),
+    **dict.fromkeys(["RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"], 21),
+    **dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp"], 27),
+}
+
 # Where an operator lacks a type, the first of these that it has stands in.
 _STAND_INS = {
     "bool": "int32 int64 float32",
@@ -120,6 +127,8 @@ def arrange(
 ) -> tuple[list[Any], dict[str, Any]]:
     """Put each argument where this opset wants it. Many attributes have become inputs."""
     current = operator(op, opset)
+    if opset > (last := LAST_RUNNABLE_OPSET.get(op, opset)):
+        raise OpsetError(f"onnxruntime runs {op} up to opset {last} only", last)
     placed, attrs = list(inputs), {name: v for name, v in attrs.items() if v is not None}
     count = len(current.input_names)
     if len(placed) > count and not current.is_variadic:

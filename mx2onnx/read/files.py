@@ -1,6 +1,8 @@
 """Opening a model's files, and saying what a file is when it is not what it should be."""
 
 import contextlib
+import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +17,8 @@ ZIP_MAGIC = b"PK"
 def opened(path: Path, role: str) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
+            if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):  # It may never end.
+                raise OSError("it is a device")
             yield file
     except OSError as error:
         raise ExportError(

@@ -7,6 +7,7 @@ import contextlib
 import math
 import os
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -178,16 +179,18 @@ class _ListReader:
 
 def _zip_arrays(path: Path, file: IO[bytes]) -> dict[str, Tensor]:
     with zipfile.ZipFile(file) as archive:
-        arrays = {
-            member.filename.removesuffix(".npy"): _zip_member(path, archive, member)
-            for member in archive.infolist()
-            if member.filename.endswith(".npy")
-        }
-        if archive.infolist() and not arrays:
+        members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+        if archive.infolist() and not members:
             raise ValueError("it is a zip archive without arrays, perhaps one to unpack first")
-    # A sparse array is a folder, as SciPy saves it.
-    for folder in [name.removesuffix("/format") for name in arrays if name.endswith("/format")]:
-        keys = ("format", "shape", "data", "indptr", "indices")
+        # A sparse array is a folder, as SciPy saves it. MXNet garbles the header of its `format`.
+        folders = [name.removesuffix("/format") for name in members if name.endswith("/format")]
+        arrays = {
+            name: _zip_member(path, archive, member)
+            for name, member in members.items()
+            if not name.endswith("/format")
+        }
+    for folder in folders:
+        keys = ("shape", "data", "indptr", "indices")
         parts = {key: arrays.pop(f"{folder}/{key}") for key in keys if f"{folder}/{key}" in arrays}
         if not {"shape", "data", "indices"} <= parts.keys():
             raise ValueError(f"the sparse array {folder!r} is incomplete")
@@ -203,7 +206,7 @@ def _zip_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -
     with archive.open(member) as stream:
         shape, fortran_order, dtype = _npy_header(stream)
         offset = stream.tell()
-    if dtype.kind not in "biuf" and not member.filename.endswith("/format.npy"):
+    if dtype.newbyteorder("=") not in DTYPE_OF_FLAG.values():
         raise ValueError(f"{member.filename!r} holds pickled objects or text, which are not read")
     if _checked_bytes(dtype, shape) > member.file_size - offset:
         raise ValueError(f"it is truncated: {member.filename!r} lacks values for {shape}")
@@ -221,6 +224,10 @@ def _zip_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -
 
 def _npy_header(stream: IO[bytes]) -> Any:
     major, _ = np.lib.format.read_magic(stream)
-    if major == 1:
-        return np.lib.format.read_array_header_1_0(stream)
-    return np.lib.format.read_array_header_2_0(stream)
+    read = (
+        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    )
+    try:
+        return read(stream)
+    except (tokenize.TokenError, SyntaxError, TypeError) as error:  # NumPy lets these through.
+        raise ValueError("it is damaged: an array's header cannot be read") from error

@@ -109,7 +109,7 @@ def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
                     f"{source}: {describe_impostor(file.read(512)) or 'it is too large'}. A symbol "
                     f"file may have {limits.SYMBOL_FILE_BYTES >> 20} MB; check that this is one."
                 )
-            data = file.read(limits.SYMBOL_FILE_BYTES)
+            data = file.read()
     try:
         return json.loads(data), source
     except (ValueError, RecursionError) as error:

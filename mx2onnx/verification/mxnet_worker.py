@@ -32,7 +32,7 @@ def run(
     numpy_shapes = bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
     # MKLDNN's fusions overwrite a layer's result with the next one's, even where it is an output.
     unfused = mock.patch.dict(os.environ, MXNET_SUBGRAPH_BACKEND="NONE")
-    with unfused, mx.util.np_shape(numpy_shapes):
+    with unfused, mx.util.np_array(False), mx.util.np_shape(numpy_shapes):
         sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
         values = _stored_arrays(mx, params_file) if params_file else {}
         values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})

@@ -127,4 +127,6 @@ def _last_words(text: str) -> str:
     """MXNet's errors come wrapped in stack traces."""
     noise = ("Traceback", "Stack trace", "File ", "[bt]")
     lines = [line.strip() for line in text.splitlines()]
-    return " ".join([line for line in lines if line and not line.startswith(noise)][-3:])[-600:]
+    lines = [line for line in lines if line and not line.startswith(noise)]
+    first = next((i for i, line in enumerate(lines) if "Error" in line), max(0, len(lines) - 3))
+    return " ".join(lines[first : first + 3])[:600]

@@ -16,14 +16,20 @@ IMAGES = floats(2, 3, 8, 6)
 
 def call(block, *arrays):
     def flat(result):
-        return [a for part in result for a in flat(part)] if isinstance(result, list | tuple) else [result.asnumpy()]
+        return (
+            [a for part in result for a in flat(part)]
+            if isinstance(result, list | tuple)
+            else [result.asnumpy()]
+        )
 
     return flat(block(*((mx.np if IS_2 else mx.nd).array(array) for array in arrays)))
 
 
 def network(pool=nn.GlobalAvgPool2D):
     net = nn.HybridSequential()
-    net.add(nn.Conv2D(4, 3), nn.BatchNorm(), nn.Activation("relu"), nn.Dropout(0.5), pool(), nn.Dense(5))
+    net.add(
+        nn.Conv2D(4, 3), nn.BatchNorm(), nn.Activation("relu"), nn.Dropout(0.5), pool(), nn.Dense(5)
+    )
     net.initialize(mx.init.Normal(0.5))
     return net
 
@@ -109,7 +115,9 @@ def test_a_symbol_block(tmp_path):
     net.hybridize()
     expected = call(net, IMAGES)
     net.export(str(tmp_path / "net"))
-    block = SymbolBlock.imports(str(tmp_path / "net-symbol.json"), ["data"], str(tmp_path / "net-0000.params"))
+    block = SymbolBlock.imports(
+        str(tmp_path / "net-symbol.json"), ["data"], str(tmp_path / "net-0000.params")
+    )
     assert_same(run(mx2onnx.convert(block), data=IMAGES), expected)
     assert_same(call(block, IMAGES), expected)
 
@@ -146,5 +154,7 @@ def test_a_loaded_checkpoint(tmp_path):
     net.export(str(tmp_path / "net"))
     symbol, arg_params, aux_params = mx.model.load_checkpoint(str(tmp_path / "net"), 0)
     assert_same(run(mx2onnx.convert(symbol, (arg_params, aux_params)), data=IMAGES), expected)
-    path = mx2onnx.export_model(symbol, [arg_params, aux_params], [IMAGES.shape], np.float32, str(tmp_path / "m.onnx"))
+    path = mx2onnx.export_model(
+        symbol, [arg_params, aux_params], [IMAGES.shape], np.float32, str(tmp_path / "m.onnx")
+    )
     assert mx2onnx.verify(symbol, {**arg_params, **aux_params}, path).ok

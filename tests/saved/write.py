@@ -13,6 +13,7 @@ arrays = {
     "no rows": mx.nd.sparse.zeros("row_sparse", matrix.shape),
     "no values": mx.nd.sparse.zeros("csr", matrix.shape),
 }
+mx.nd.waitall()  # Or a sparse array may be saved before its size is known.
 if mx.__version__.startswith("1."):
     mx.nd.save(str(Path(__file__).with_name("1.9.1-list.params")), arrays)
 else:
