@@ -9,15 +9,22 @@ from .convolution import Window
 
 @register("im2col")
 def im2col(
-    g: Builder, x: Value, *, kernel: Ints, stride: Ints = (), dilate: Ints = (), pad: Ints = ()
+    g: Builder,
+    x: Value,
+    *,
+    kernel: tuple[int, int],
+    stride: Ints = (),
+    dilate: Ints = (),
+    pad: Ints = (),
 ) -> Value:
+    """MXNet runs it in two dimensions only."""
     window = Window.of(kernel, stride, dilate, pad)
-    g.need_rank(x, len(kernel) + 2)
+    g.need_rank(x, 4)
     counts = _positions(window, x.shape[2:])
     y = g.Pad(x, [0, 0, *window.pad] * 2) if any(window.pad) else x
-    for i in reversed(range(len(kernel))):
+    for i in (1, 0):
         y = _shifted_runs(g, y, 2 + i, kernel[i], window.dilate[i], counts[i], window.stride[i])
-    y = g.transpose(y, [0, 1, *range(2, y.rank, 2), *range(3, y.rank, 2)])
+    y = g.transpose(y, [0, 1, 2, 4, 3, 5])
     return g.reshape(y, [x.shape[0], x.shape[1] * math.prod(kernel), product(counts)])
 
 

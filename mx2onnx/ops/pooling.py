@@ -79,6 +79,8 @@ def pooling_v1(
     """The padding is zeros even for a maximum, and an average divides by the whole kernel.
 
     "original" is how MXNet pooled before mid-2016: as "full", but with no window that is empty.
+
+    Limits: the maximum of an empty window is the lowest float, where MXNet gives minus infinity.
     """
     g.need_rank(x, 4)
     if global_pool:

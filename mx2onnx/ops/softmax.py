@@ -26,6 +26,9 @@ def _register_softmax(name: str, op: str, negate: bool = False) -> None:
         """Past a row's `length` the result is 0, for the logarithm too."""
         if bool(use_length) != (length is not None):
             raise ExportError(f"use_length={use_length} does not fit its inputs. Check the symbol.")
+        if x.rank == 0:
+            row = g.unsqueeze(x, 0)
+            return g.squeeze(softmax(g, row, axis=axis, temperature=temperature, dtype=dtype), 0)
         axis, dtype = g.axis(x, axis), x.dtype if dtype is None else dtype
         x = g.cast(x, dtype) if dtype.itemsize > x.dtype.itemsize else x
         x = _tempered(g, -x if negate else x, temperature)

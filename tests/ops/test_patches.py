@@ -3,19 +3,15 @@ import pytest
 from mx2onnx.testing import floats
 
 WINDOWS = [
-    {"kernel": (3,), "stride": (2,), "pad": (1,)},
     {"kernel": (2, 3)},
     {"kernel": (2, 2), "stride": (3, 2), "dilate": (2, 1), "pad": (1, 2)},
-    {"kernel": (2, 1, 2), "stride": (2, 2, 1), "dilate": (1, 1, 2), "pad": (0, 1, 1)},
 ]
 
 
 @pytest.mark.parametrize("window", WINDOWS, ids=str)
 def test_im2col_and_back(roundtrip, window):
-    sizes = (6, 5, 3)[: len(window["kernel"])]
-    (columns,) = roundtrip("im2col", floats(2, 2, *sizes), **window).outputs
-    if len(sizes) == 2:
-        roundtrip("col2im", floats(*columns.shape), output_size=sizes, **window)
+    (columns,) = roundtrip("im2col", floats(2, 2, 6, 5), **window).outputs
+    roundtrip("col2im", floats(*columns.shape), output_size=(6, 5), **window)
 
 
 @pytest.mark.parametrize(

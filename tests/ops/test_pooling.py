@@ -17,7 +17,7 @@ WINDOWS = [
     {"kernel": (3, 3), "stride": (2, 2), "pad": (1, 1), **FULL},
     {"kernel": (2, 1), "stride": (3, 3), "pad": (1, 0), **FULL},  # Some windows hold no input.
     {"kernel": (2, 2, 1), "stride": (3, 1, 2), "pad": (1, 1, 0), **FULL},
-    {"kernel": (4,), "stride": (2,), "pad": (0, 0, 0), "pooling_convention": "same"},
+    {"kernel": (2,), "stride": (3,), "pad": (1,)},
 ]
 
 
@@ -29,6 +29,13 @@ def image(kernel):
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_pooling(roundtrip, kind, window):
     roundtrip("Pooling", image(window["kernel"]), **kind, **window)
+
+
+@pytest.mark.parametrize("kind", KINDS[:2], ids=str)
+def test_the_same_convention_pads_only_the_end(roundtrip, kind):
+    """MXNet runs it only with three pads, and only outside MKLDNN, which takes no float64."""
+    attrs = {"kernel": 4, "stride": 2, "pad": (0, 0, 0), "pooling_convention": "same"}
+    roundtrip("Pooling", floats(1, 2, 7, dtype="float64"), **attrs, **kind)
 
 
 def test_the_usual_maximum_is_one_node_whatever_the_size(make_case):

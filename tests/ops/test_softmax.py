@@ -37,8 +37,9 @@ def test_mask(roundtrip, op, attrs):
     roundtrip(op, floats(2, 3, 3), mask, mxnet=2, numpy=True, **attrs)
 
 
-def test_empty_array(roundtrip):
-    roundtrip("softmax", floats(2, 0), numpy=True)
+@pytest.mark.parametrize("shape", [(2, 0), ()])
+def test_empty_array_and_scalar(roundtrip, shape):
+    roundtrip("softmax", floats(*shape), axis=0, numpy=True)
 
 
 @pytest.mark.parametrize("mode", ["instance", "channel"])
