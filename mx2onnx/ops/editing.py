@@ -93,6 +93,8 @@ def insert(
         indices = _positions(g, size, start, stop, step or 0)
     g.need_rank(indices, 0, 1, what="its index")
     if indices.rank == 0:  # As for `int_ind`, the values then lie along their first axis.
+        # MXNet's kernel counts them there, but its shape inference along `axis`.
+        g.same_size(values.shape[0], values.shape[axis], f"axes 0 and {axis} of {values}")
         values = g.move_axis(values, 0, axis)
     # A single index takes all of the values, and a single value goes to all of the indices.
     places = g.Expand(g.cast(indices, np.int64), [values.shape[axis]])

@@ -72,8 +72,9 @@ def pick(
 
 @register("batch_take")
 def batch_take(g: Builder, x: Value, indices: Value) -> Value:
+    """Limits: any axes between the first and the last must be 1, or MXNet reads past its input."""
     g.axis(x, 1)
-    rows = g.reshape(x, [indices.size, x.shape[-1]])
+    rows = g.reshape(x, [x.shape[0], x.shape[-1]])
     return g.reshape(pick(g, rows, ravel(g, indices)), indices.shape)
 
 

@@ -1,6 +1,5 @@
 """Joining tensors, and splitting them."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -41,13 +40,13 @@ def vstack(g: Builder, first: Value, *others: Value) -> Value:
     return g.concat([at_least(g, x, 2) for x in (first, *others)], 0)
 
 
-@register("_npi_hstack")
+@register("_npi_hstack", outputs=["out"])
 def hstack(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Value:
     """MXNet ignores `dim`."""
     return g.concat([at_least(g, x, 1) for x in (first, *others)], 1 if first.rank > 1 else 0)
 
 
-@register("_npi_dstack")
+@register("_npi_dstack", outputs=["out"])
 def dstack(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Value:
     """MXNet ignores `dim`."""
     return g.concat([at_least(g, x, 3) for x in (first, *others)], 2)
@@ -85,11 +84,9 @@ def split_v2(
     lengths: list[Size]
     if sections > 0 or size == 0:
         lengths = [(size + count - 1 - part) // count for part in range(count - 1)]
+        lengths.append(size - sum(lengths))
     else:
-        size -= indices[0]
-        x = g.narrow(x, axis, indices[0], size)
-        lengths = [stop - start for start, stop in itertools.pairwise(indices)]
-    lengths.append(size - sum(lengths))
+        lengths = [stop - start for start, stop in zip(indices, [*indices[1:], size])]
     if any(bounds(length)[1] < 0 for length in lengths):
         raise ShapeError(f"{x} cannot be split at {indices}. Check the inputs' shapes.")
     parts = g.split(x, axis, lengths)

@@ -58,11 +58,15 @@ def arange_like(
 def _progression(
     g: Builder, count: Size, start: float, step: float, repeat: int, dtype: DType
 ) -> Value:
-    """MXNet converts `start` and `step` to the result's type first, so a step of 0.5 may be 0."""
+    """MXNet converts `start` and `step` to the result's type first, so a step of 0.5 may be 0.
+
+    It takes float16 for an unsigned integer type, and truncates them for that too.
+    """
     if repeat < 1:
         raise ExportError(f"its repeat is {repeat}. Make it positive in the symbol file.")
     working = np.int64 if dtype.kind in "iub" else np.promote_types(dtype, np.float32)
-    first, stride = converted([start, step], dtype).astype(working)
+    numbers = np.trunc([start, step]) if dtype == np.float16 else [start, step]
+    first, stride = converted(numbers, dtype).astype(working)
     y = g.arange(count)
     y = g.cast(y / repeat if repeat > 1 else y, working)
     y = y * stride if stride != 1 else y

@@ -69,9 +69,7 @@ def roll(g: Builder, x: Value, *, shift: Ints | None = None, axis: Ints | None =
         return g.reshape(roll(g, ravel(g, x), shift=shift, axis=(0,)), x.shape)
     if not shift or axis is None or len(shift) not in (1, len(axis)):
         raise ExportError("it needs one shift, or one for each axis. Check the symbol file.")
-    # An axis that is named twice takes its last shift. NumPy would add them up.
-    shifts = dict(zip((g.axis(x, position) for position in axis), shift * len(axis)))
-    for position, distance in shifts.items():
+    for position, distance in zip([g.axis(x, position) for position in axis], shift * len(axis)):
         size = x.shape[position]
         if distance and isinstance(size, Dim):
             x = g.Gather(x, g.Mod(g.arange(size) - distance, size), axis=position)

@@ -108,13 +108,19 @@ def _upsampled(g: Builder, x: Value, axis: int, factor: int) -> Value:
 
 @register("_npi_repeats")
 def np_repeats(g: Builder, x: Value, *, repeats: Ints, axis: int | None = None) -> Value:
+    """Limits: the axis must be the first or None, as `np.repeat` writes it."""
+    if axis is not None and g.axis(x, axis) != 0:
+        raise ExportError(
+            "MXNet scrambles the result unless the axis is 0. Swap it to the front first, as "
+            "`np.repeat` does."
+        )
     _check_counts(repeats)
     if len(repeats) == 1 or not any(repeats):
         return repeat(g, x, repeats=sum(repeats), axis=axis)
-    x, axis = (ravel(g, x), 0) if axis is None else (x, g.axis(x, axis))
-    g.same_size(x.shape[axis], len(repeats), f"axis {axis} of {x} and the number of repeats")
+    x = ravel(g, x) if axis is None else x
+    g.same_size(x.shape[0], len(repeats), f"the length of {x} and the number of repeats")
     check_count(sum(repeats))
-    return g.Gather(x, np.arange(len(repeats), dtype=np.int64).repeat(repeats), axis=axis)
+    return g.Gather(x, np.arange(len(repeats), dtype=np.int64).repeat(repeats))
 
 
 def _check_counts(counts: Sequence[int]) -> None:

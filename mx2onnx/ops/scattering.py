@@ -35,12 +35,9 @@ def index_update(g: Builder, x: Value, indices: Value, values: Value) -> Value:
     return _scattered(g, x, *_spelled_out(g, x, indices, values))
 
 
-@register("_npx_index_add")
+@register("_npx_index_add", opset=16)
 def index_add(g: Builder, x: Value, indices: Value, values: Value) -> Value:
-    """onnxruntime's ScatterND runs in parallel and may lose sums at a repeated position.
-
-    Limits: it needs opset 16.
-    """
+    """onnxruntime's ScatterND runs in parallel and may lose sums at a repeated position."""
     indices, values = _spelled_out(g, x, indices, values)
     if x.dtype == np.float16:  # onnxruntime cannot add these while it scatters.
         wide_x, wide_values = g.cast(x, np.float32), g.cast(values, np.float32)
