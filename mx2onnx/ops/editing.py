@@ -8,6 +8,7 @@ from .creation import converted
 from .indexing import boolean_mask
 from .repeating import broadcast
 from .reshaping import ravel
+from .slicing import sliced
 
 
 @register("_npi_delete")
@@ -55,7 +56,7 @@ def delete(
 def _positions(g: Builder, size: Size, start: int | None, stop: int | None, step: int) -> Value:
     if step == 0:
         raise ExportError("its step is 0. Check the symbol file.")
-    return g.arange(size)[start:stop:step]
+    return sliced(g, g.arange(size), slice(start, stop, step))
 
 
 @register("_npi_insert_scalar", "_npi_insert_slice", "_npi_insert_tensor")

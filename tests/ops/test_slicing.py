@@ -20,6 +20,7 @@ def test_slice(roundtrip, attrs):
 
 def test_empty_slice(roundtrip):
     roundtrip("_npi_slice", X, begin=(3, 7), end=(1, 9))
+    roundtrip("_npi_slice", X, begin=(-6,), end=(None,), step=(-2,))
 
 
 @pytest.mark.parametrize(
