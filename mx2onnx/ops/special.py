@@ -50,7 +50,8 @@ def log_gamma(g: Builder, x: Value) -> Value:
 def gamma(g: Builder, x: Value) -> Value:
     """Whole numbers are looked up, so that factorials are exact.
 
-    Limits: it is computed in float64, to about 13 digits.
+    Limits: it is computed in float64, to about 13 digits. For integers from 13 on, MXNet's
+    truncated result can miss the factorial.
     """
     wide = g.cast(x, np.float64)
     size, floor = g.Exp(log_gamma(g, wide)), g.Floor(wide)

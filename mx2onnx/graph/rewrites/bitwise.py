@@ -21,12 +21,11 @@ def _from_shared_bits(op: str, g: GraphBuilder, a: Any, b: Any) -> Value | None:
     if schemas.exists(op, g.opset):
         return None
     dtype = (a if isinstance(a, Value) else b).dtype
-    unsigned = np.uint64 if dtype.itemsize > 4 else np.uint32
+    unsigned = np.dtype(np.uint64 if dtype.itemsize > 4 else np.uint32)
     a, b = (g.cast(g.as_value(x, dtype), unsigned) for x in (a, b))
     places = np.arange(8 * dtype.itemsize, dtype=unsigned)
     ours, theirs = (g.Mod(g.BitShift(x[..., None], places, direction="RIGHT"), 2) for x in (a, b))
-    shared = g.MatMul(ours * theirs, unsigned(1) << places[:, None])
-    shared = g.squeeze(shared, -1)
+    shared = g.squeeze(g.MatMul(ours * theirs, 2 ** places[:, None]), -1)
     if op == "BitwiseAnd":
         return g.cast(shared, dtype)
     return g.cast(a + b - (shared if op == "BitwiseOr" else shared * 2), dtype)
