@@ -64,7 +64,7 @@ def self_context(g: Builder, projections: Value, attention: Value, *, heads: int
 def memory_scores(g: Builder, queries: Value, memory: Value, *, heads: int) -> Value:
     keys, _ = _parts(g, memory, heads, 2)
     g.need_shape(queries, [None, memory.shape[1], None], "its queries")
-    return _scores(g, *_parts(g, queries, heads, 1), keys)
+    return _scores(g, _parts(g, queries, heads, 1)[0], keys)
 
 
 @register("_contrib_interleaved_matmul_encdec_valatt")

@@ -57,6 +57,8 @@ def ranked(
     count = size if count is None else count
     if is_static(count, size) and count > size:
         raise ShapeError(f"it picks {count} of the {size} values in {x}. Give a larger input.")
+    if count == 0:
+        return x, g.full(x.shape, 0, np.int64)
     return g.TopK(x, [count], axis=g.axis(x, axis), largest=not ascending)
 
 
@@ -76,7 +78,7 @@ def argsort(
     return g.cast(indices, dtype)
 
 
-@register("topk")
+@register("topk", outputs=lambda attrs: "output{}" if attrs.get("ret_typ") == "value" else None)
 def topk(
     g: Builder,
     x: Value,

@@ -85,10 +85,12 @@ def rnn(
     lengths = sequence_length if mode == "lstm" else state_cell
     lengths = checked_lengths(g, lengths, use_sequence_length, x.shape[1])
 
+    # onnxruntime has no float64 cells, and ONNX's folding of constant ones ignores their options.
+    needs_loop = projection_size or clip or x.dtype == np.float64 or x.is_constant
     finals = []
     for index, cells in enumerate(layers):
         first = [_rows(g, value, index * len(cells), len(cells)) for value in states]
-        if projection_size or clip or x.dtype == np.float64:  # onnxruntime has only float32 cells.
+        if needs_loop:
             x, *last = stack.looped(x, cells, first, lengths, clip, lstm_state_clip_nan)
         else:
             x, *last = stack.native(x, cells, first, lengths)
@@ -288,15 +290,18 @@ def _sources(value: Value) -> list[Tensor]:
 
 
 def _read(sources: list[Tensor], spans: list[range]) -> Iterator[np.ndarray]:
+    """A source can be read only from its start, so this starts anew only when it must."""
     places = _spans(0, *(math.prod(source.shape) for source in sources))
+    chunks: Iterator[np.ndarray] = iter(())
+    chunk, start, place = np.empty(0), 0, range(0)
     for span in spans:
-        for source, place in zip(sources, places):
-            if place.stop <= span.start or span.stop <= place.start:
-                continue
-            position = place.start
-            for chunk in source.chunks():
-                if position + chunk.size > span.start:
-                    yield chunk[max(span.start - position, 0) : span.stop - position]
-                position += chunk.size
-                if position >= span.stop:
-                    break
+        position = span.start
+        while position < span.stop:
+            if position < start or position not in place:
+                source, place = next(pair for pair in zip(sources, places) if position in pair[1])
+                chunks, chunk, start = source.chunks(), np.empty(0), place.start
+            while start + chunk.size <= position:
+                start, chunk = start + chunk.size, next(chunks)
+            piece = chunk[position - start : span.stop - start]
+            position += piece.size
+            yield piece

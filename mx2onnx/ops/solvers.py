@@ -82,7 +82,8 @@ def _solve(g: Builder, a: Value, b: Value) -> Value:
     if b.size == 0:
         return b
     reduced, _ = _eliminate(g, g.concat([a, b], -1))
-    return _substitute(g, *g.split(reduced, -1, [order, b.shape[-1]]), lower=False)
+    upper, right = g.split(reduced, -1, [order, b.shape[-1]])
+    return _substitute(g, upper, right, lower=False)
 
 
 @register("_linalg_trsm")

@@ -210,9 +210,9 @@ def unique(
     return_counts: bool = False,
     axis: int | None = None,
 ) -> list[Value]:
-    """Limits: with NaN the result is undefined, as in MXNet."""
+    """Limits: 0 and -0 are one value, which MXNet at times makes two. NaN is undefined."""
     if x.size == 0:
-        values, *extras = (g.full([0], 0, dtype) for dtype in (x.dtype, *[np.int64] * 3))
+        values, extras = g.full([0], 0, x.dtype), [g.full([0], 0, np.int64)] * 3
     else:
         if axis is None or x.rank == 0:
             x, axis = g.reshape(x, [x.size]), 0

@@ -49,6 +49,10 @@ def test_types(roundtrip, dtype):
     roundtrip("topk", x, k=2, ret_typ="both", dtype="int32", outputs=2)
 
 
+def test_sorting_nothing(roundtrip):
+    roundtrip("argsort", floats(2, 0), numpy=True)
+
+
 def test_too_few_values(refused):
     refused("picks 4 of the 3", "topk", floats(2, 3), k=4)
     refused("no values", "_npi_argmax", floats(2, 0), axis=1)

@@ -61,6 +61,11 @@ def test_parameters_as_an_input(roundtrip):
     roundtrip("RNN", x, parameters, *states, dynamic=dynamic, **attrs)
 
 
+def test_constant_data(roundtrip):
+    x, parameters, (state,), attrs = make("rnn_relu")
+    roundtrip("RNN", weight(x), weight(parameters), weight(state), **attrs)
+
+
 def test_as_gluon_writes_it(roundtrip, monkeypatch):
     monkeypatch.setattr(tensor, "CHUNK_BYTES", 28)  # So that gates straddle the pieces.
     x, parameters, _, attrs = make("lstm")
