@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import OpsetError
 from .. import bilinear, schemas
 from ..builder import GraphBuilder
 from ..ir import Value
@@ -15,10 +16,11 @@ from . import rewrite
 @rewrite("RoiAlign")
 def roi_align(g: GraphBuilder, *inputs: Any, **attrs: Any) -> Value | None:
     """Before opset 16 there was one mode, and it is not the later default."""
-    mode = attrs.pop("coordinate_transformation_mode", None)
-    if g.opset < 16 and mode == "output_half_pixel":
-        return g.emit("RoiAlign", *inputs, **attrs)[0]
-    return None
+    if g.opset >= 16:
+        return None
+    if attrs.pop("coordinate_transformation_mode", None) != "output_half_pixel":
+        raise OpsetError("ONNX's RoiAlign shifts boxes by half a pixel from opset 16 on", 16)
+    return g.emit("RoiAlign", *inputs, **attrs)[0]
 
 
 def tap_positions(

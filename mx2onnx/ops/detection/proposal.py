@@ -25,7 +25,7 @@ def proposal(
     feature_stride: int = 16,
     output_score: bool = False,
     iou_loss: bool = False,
-) -> tuple[Value, ...]:
+) -> Value | tuple[Value, Value]:
     """Boxes that are too small, or start in the image's padding, stay in with the score -1.
 
     If too few survive, they are repeated. Proposal is MultiProposal for one image.
@@ -72,7 +72,7 @@ def proposal(
     images = g.broadcast_to(images, [batch, rpn_post_nms_top_n, 1])
     total = batch * rpn_post_nms_top_n
     rois = g.reshape(g.concat([images, take_rows(g, boxes, order)], -1), [total, 5])
-    return (rois, g.reshape(take_rows(g, scores, order), [total, 1]))[: 1 + output_score]
+    return (rois, g.reshape(take_rows(g, scores, order), [total, 1])) if output_score else rois
 
 
 def _base_anchors(stride: int, scales: Floats, ratios: Floats) -> np.ndarray:

@@ -1,0 +1,81 @@
+"""The draws that every distribution is made from, and the shapes that they take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...graph.sizes import is_static
+from .. import Builder, DType, ExportError, Ints, Shape, Size, Value
+from ..creation import AnyDType, chosen
+
+# The least uniform number, so that its logarithm is finite.
+_ABOVE_ZERO = 2.0**-64
+
+
+def noise_type(dtype: AnyDType) -> DType:
+    """The type that a result of `dtype` is drawn in."""
+    return DType(np.float64 if chosen(dtype) == np.float64 else np.float32)
+
+
+def uniform(
+    g: Builder, shape: Sequence[Size], dtype: AnyDType, low: float = _ABOVE_ZERO, high: float = 1.0
+) -> Value:
+    if not low < high:
+        return low + uniform(g, shape, dtype) * (high - low)
+    return _draw(g, "RandomUniform", shape, dtype, low=low, high=high)
+
+
+def normal(
+    g: Builder, shape: Sequence[Size], dtype: AnyDType, mean: float = 0.0, scale: float = 1.0
+) -> Value:
+    if scale <= 0:
+        return mean + normal(g, shape, dtype) * scale
+    return _draw(g, "RandomNormal", shape, dtype, mean=mean, scale=scale)
+
+
+def _draw(g: Builder, op: str, shape: Sequence[Size], dtype: AnyDType, **attrs: float) -> Value:
+    wide = noise_type(dtype)
+    if not shape:  # An empty list makes no attribute that every runtime reads.
+        return g.reshape(_draw(g, op, [1], wide, **attrs), [])
+    if is_static(*shape):
+        return getattr(g, op)(shape=list(shape), dtype=wide, **attrs)
+    return getattr(g, f"{op}Like")(g.full(shape, 0, wide), **attrs)
+
+
+def stated_shape(g: Builder, shape: Ints | None) -> list[Size]:
+    """A size of 0, or -1 under NumPy's rules, is one that MXNet infers from the layers after."""
+    if shape is None or not (shape or g.numpy_shapes):
+        raise ExportError(
+            "it has no shape, not even a rank. Give it one in the symbol file, or name the layer "
+            "in `shapes` (--shape) to make it an input."
+        )
+    return [g.open_size() if size < (0 if g.numpy_shapes else 1) else size for size in shape]
+
+
+def parameters(
+    g: Builder,
+    tensors: Sequence[Value],
+    numbers: Sequence[float | None],
+    size: Ints | None,
+    dtype: AnyDType,
+) -> tuple[list[Value], Shape]:
+    """A NumPy-mode distribution's parameters, in the type of its noise, and the result's shape.
+
+    The tensors stand for the numbers that are None. A `size` that starts with -2 goes before the
+    parameters' shape, and any other is the whole shape.
+    """
+    if len(tensors) != list(numbers).count(None):
+        raise ExportError(
+            f"it has {len(tensors)} inputs, and its attributes leave {list(numbers).count(None)} "
+            "parameters open. Check the symbol file."
+        )
+    wide, given = noise_type(dtype), iter(tensors)
+    values = [g.cast(next(given), wide) if n is None else g.constant(n, wide) for n in numbers]
+    if size is None or size[:1] == (-2,):
+        batch = sum(values[1:], values[0]).shape
+        return values, (*(size or ())[1:], *batch)
+    if min(size, default=0) < 0:
+        raise ExportError(f"its size {size} is negative. Check the symbol file.")
+    for value in values:
+        g.broadcast_to(value, size)  # Only to refuse one that does not fit.
+    return values, size
