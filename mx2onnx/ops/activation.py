@@ -68,18 +68,26 @@ def leaky_relu(
     x: Value,
     gamma: Weight | None = None,
     *,
-    act_type: Literal["leaky", "prelu", "rrelu", "elu", "selu", "gelu"] = "leaky",
+    act_type: Literal[
+        "leaky", "prelu", "rrelu", "elu", "selu", "gelu", "gelu_erf", "gelu_tanh"
+    ] = "leaky",
     slope: float = 0.25,
     lower_bound: float = 0.125,
     upper_bound: float = 0.334,
 ) -> Value:
+    """Builds after 2.0.0b1 have "gelu_erf" and "gelu_tanh" in place of "gelu".
+
+    Limits: PReLU's slopes fix a dynamic axis 1 to their number.
+    """
     need_floats(x)
     if act_type == "prelu":
         if gamma is None:
             raise ExportError("it is a PReLU, and has no gamma. Check the symbol file.")
         return g.PRelu(x, _aligned_slopes(g, x, gamma))
-    if act_type == "gelu":  # MXNet computes it in float32, for float64 too.
-        return g.cast(g.Gelu(g.cast(x, np.float32) if x.dtype == np.float64 else x), x.dtype)
+    if act_type.startswith("gelu"):
+        single = g.cast(x, np.float32) if x.dtype == np.float64 else x  # As in MXNet.
+        approximate = "tanh" if act_type == "gelu_tanh" else "none"
+        return g.cast(g.Gelu(single, approximate=approximate), x.dtype)
     if act_type == "selu":
         return g.Selu(x)
     if act_type == "elu":

@@ -88,6 +88,15 @@ def test_gelu_is_fused_or_native(roundtrip, make_case, tmp_path):
     assert make_case("LeakyReLU", x, act_type="gelu").run(opset=20).op_types == ["Gelu"]
 
 
+def test_gelus_of_later_builds(roundtrip, mxnet_result):
+    """No release has these names, so MXNet computes them from its other operators."""
+    x = floats(9) * 2
+    expected = mxnet_result("LeakyReLU", x, act_type="gelu")
+    roundtrip("LeakyReLU", x, act_type="gelu_erf", expected=expected)
+    (tanh,) = mxnet_result("tanh", (2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))
+    roundtrip("LeakyReLU", x, act_type="gelu_tanh", expected=[x * (1 + tanh) / 2])
+
+
 @pytest.mark.parametrize("attrs", [{"p": 0.3, "axes": (1,)}, {"p": 0, "mode": "always"}], ids=str)
 def test_dropout_is_the_identity(roundtrip, attrs):
     assert roundtrip("relu", layer("Dropout", floats(2, 3), **attrs)).op_types == ["Relu"]
