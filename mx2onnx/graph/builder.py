@@ -181,6 +181,10 @@ class GraphBuilder(Emitter):
                 start, stop = picked.start, max(picked.start, picked.stop)
             elif step == 1 and start in (None, 0) and stop in (None, size):
                 continue
+            elif step < 0 and isinstance(start, int) and start < -1:
+                # If it lies before the first item, Python takes nothing, and ONNX takes that item.
+                x, start, step = self.flip(x, axis), -1 - start, -step
+                stop = None if stop is None else -1 - stop
             start = (0 if step > 0 else -1) if start is None else start
             stop = (OPEN_END if step > 0 else -OPEN_END) if stop is None else stop
             ranges.append((start, stop, axis, step))

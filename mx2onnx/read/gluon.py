@@ -3,7 +3,6 @@
 MXNet is not imported: whoever holds a block has imported it already.
 """
 
-import copy
 import inspect
 import json
 import re
@@ -92,7 +91,7 @@ class Block:
                 variables = [variable.as_np_ndarray() for variable in variables]
             outputs = self._flattened(self.block(*self._nested(variables)))
             symbol = self.mx.sym.Group([_classic(output) for output in outputs])
-        if must_initialize and (deferred := self._deferred(self.block)):
+        if must_initialize and (deferred := self._deferred()):
             self._finish_initializing(deferred, _classic(symbol), self._sized(names, shapes))
         return symbol_json(symbol)
 
@@ -122,20 +121,34 @@ class Block:
     ) -> str:
         """MXNet 2.0 records what `forward` does to arrays, so sizes can end up in the graph."""
         if self.block._cached_graph and not any(name in shapes for name in names):
-            return self._with_public_names(self.block, self.block._cached_graph[1])
+            return self._with_public_names(self.block._cached_graph[1])
         tries = self._sized(names, shapes)
         stored = [np.dtype(p.dtype) for p in self.block.collect_params().values()]
         usual = next((dtype for dtype in stored if dtype.kind == "f"), np.dtype(np.float32))
         types = [dtypes.get(name, usual) for name in names]
-        subject = self.block
-        if any(parameter._data is None for parameter in self.block.collect_params().values()):
-            subject = copy.deepcopy(self.block)  # Nothing is drawn until the sizes are sure.
-            for parameter in [] if must_initialize else subject.collect_params().values():
+        # Tracing draws the deferred weights. They are kept only if they are the ones exported.
+        parts = [*self.block.collect_params().values()]
+        self.block.apply(parts.append)
+        before = [(part, dict(vars(part))) for part in parts]
+        is_kept = False
+        try:
+            for parameter in [] if must_initialize else self.block.collect_params().values():
                 if parameter._data is None and not parameter._deferred_init:
                     parameter.initialize()
-        texts = [self._record(subject, tries[0], types)]
+            text = self._record_at_each(tries, types)
+            is_kept = must_initialize
+        finally:
+            for part, state in [] if is_kept else before:
+                vars(part).clear()
+                vars(part).update(state)
+        return text
+
+    def _record_at_each(
+        self, tries: Sequence[dict[str, tuple[int, ...]]], types: Sequence[Any]
+    ) -> str:
+        texts = [self._record(tries[0], types)]
         try:
-            texts += [self._record(subject, sized, types) for sized in tries[1:]]
+            texts += [self._record(sized, types) for sized in tries[1:]]
         except self.mx.MXNetError as error:
             raise self._dynamic_weights() from error
         if len({_without_names(text) for text in texts}) > 1:
@@ -143,12 +156,9 @@ class Block:
                 f"{self.name} reads an input's `.shape` in `forward`, which fixes that size in "
                 "its graph. Give fixed sizes in `shapes`, or write `forward` without `.shape`."
             )
-        is_drawn = subject is self.block or not must_initialize
-        return texts[0] if is_drawn else self._record(self.block, tries[0], types)
+        return texts[0]
 
-    def _record(
-        self, block: Any, shapes: Mapping[str, tuple[int, ...]], types: Sequence[Any]
-    ) -> str:
+    def _record(self, shapes: Mapping[str, tuple[int, ...]], types: Sequence[Any]) -> str:
         deferred_compute = self.mx._deferred_compute
         with self.mx.util.np_shape(True), self.mx.util.np_array(True):
             arrays = [
@@ -157,14 +167,14 @@ class Block:
             variables = [self.mx.sym.var(name).as_np_ndarray() for name in shapes]
             deferred_compute.set_variable(arrays, variables)
             with self.mx.autograd.pause(), deferred_compute.context():
-                outputs = self._flattened(block(*self._nested(arrays)))
+                outputs = self._flattened(self.block(*self._nested(arrays)))
             symbol = deferred_compute.get_symbol(outputs)
             deferred_compute.clear(outputs)
-            return self._with_public_names(block, symbol)
+            return self._with_public_names(symbol)
 
-    def _with_public_names(self, block: Any, symbol: Any) -> str:
+    def _with_public_names(self, symbol: Any) -> str:
         """In 2.0 a weight's variable has a random name, which `export` replaces too."""
-        public = {p.var().name: name for name, p in block.collect_params().items()}
+        public = {p.var().name: name for name, p in self.block.collect_params().items()}
         document = json.loads(symbol_json(symbol))
         for node in document["nodes"]:
             node["name"] = public.get(node["name"], node["name"])
@@ -216,8 +226,10 @@ class Block:
             return [leaf for output in outputs for leaf in self._flattened(output)]
         return [] if outputs is None else [outputs]
 
-    def _deferred(self, block: Any) -> list[Any]:
-        return [p for p in block.collect_params().values() if p._data is None and p._deferred_init]
+    def _deferred(self) -> list[Any]:
+        return [
+            p for p in self.block.collect_params().values() if p._data is None and p._deferred_init
+        ]
 
     def _own_arrays(self) -> Params:
         parameters = self.block.collect_params().items()

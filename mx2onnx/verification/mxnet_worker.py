@@ -52,6 +52,12 @@ def run(
             grad_req="null",
         )
         outputs = executor.forward(is_train=False)
+        if numpy_shapes and mx.__version__ < "2" and any(out.shape == (0,) for out in outputs):
+            # That is also how this executor returns a result whose shape depends on the values.
+            shapes = sym.infer_shape_partial(**{name: values[name].shape for name in arguments})[1]
+            if any(shape is None or -1 in shape for shape in shapes or [None]):
+                cached = mx.nd.CachedOp(sym)(*(values[name] for name in sym.list_inputs()))
+                outputs = cached if isinstance(cached, list) else [cached]
         return sym.list_outputs(), [output.asnumpy() for output in outputs]
 
 

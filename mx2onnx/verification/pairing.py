@@ -16,6 +16,7 @@ from ..graph import schemas
 from ..graph.ir import Value
 from ..graph.tidy import nested_nodes
 from ..loading import make_plan
+from ..read import gluon
 from ..read.symbol import Entry, Layer, walk
 from ..translation import Translator
 from .probing import inner_names
@@ -75,8 +76,9 @@ class Pair:
         )
         self.translator = Translator(self.plan, opset)
         self.builder = self.conversion.translation.builder
+        self.is_live = not isinstance(sym, str | os.PathLike)
         # MXNet reads a params file itself, so that our reader is checked too.
-        is_file = isinstance(params, str | os.PathLike) and not hasattr(sym, "collect_params")
+        is_file = isinstance(params, str | os.PathLike) and not gluon.is_block(sym)
         self.params_file = os.path.abspath(params) if is_file else None
 
     def feed(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from ..errors import ExportError
-from .oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, MXNetFailure, find_mxnet
+from .oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, LocalMXNet, MXNetFailure, find_mxnet
 from .pairing import Pair
 from .report import Difference, Report
 from .runtime import RuntimeFailure, Session
@@ -38,7 +38,7 @@ def verify(
         sample: Inputs by name, or an .npz file of them. By default they are seeded, and dynamic
             axes are tried at two sizes.
         mxnet_python: An interpreter that has MXNet. By default it is the one that
-            MX2ONNX_MXNET_PYTHON names, or else this one.
+            MX2ONNX_MXNET_PYTHON names, or else this one. Live objects use this one.
 
     Raises:
         ExportError: The model, the file or the sample cannot be read, or they do not go together.
@@ -83,7 +83,7 @@ def _compare(
     )
     try:
         log.info("Starting MXNet")
-        mxnet = find_mxnet(python)
+        mxnet = LocalMXNet() if pair.is_live and python is None else find_mxnet(python)
     except MXNetFailure as error:
         report.obstacle = f"{error}. {advice}"
         return

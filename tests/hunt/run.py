@@ -1,0 +1,144 @@
+"""The differential tester: random graphs, run in real MXNet and, exported, in onnxruntime.
+
+python tests/hunt/run.py --graphs 20000                  # what `make hunt` runs
+python tests/hunt/run.py --only 'Pool.*' --graphs 300    # operators that match
+python tests/hunt/run.py --seed 1234 --graphs 1 --show   # one graph again, in full
+"""
+
+import argparse
+import base64
+import collections
+import contextlib
+import io
+import itertools
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from mx2onnx import ExportError, registry
+from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
+from mx2onnx.testing import Case
+from mx2onnx.verification.comparison import tolerance_for
+
+PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
+# Those that sample, and those that hold subgraphs, have tests of their own.
+LEFT_OUT = re.compile(
+    r"_(random(?!_pdf)|sample|shuffle).*|.*(foreach|while_loop|cond)|_npi_(bernoulli|choice|exponential"
+    r"|gamma|gumbel|laplace|logistic|multinomial|normal.*|pareto|powerd|rayleigh|uniform.*|weibull)"
+)
+# Errors add up along a graph, and random inputs are worse conditioned than chosen ones.
+ROOM = {False: 10, True: 3}
+
+
+def graphs(major, first_seed, pattern):
+    operators = [
+        op for op in registry.built_in() if re.fullmatch(pattern, op) and not LEFT_OUT.fullmatch(op)
+    ]
+    request = {"operators": operators, "seeds": [first_seed, first_seed + 10**9]}
+    words = [os.environ[PYTHON_VARIABLES[major]], Path(__file__).with_name("generate.py")]
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            process.stdin.write(json.dumps(request).encode())
+            process.stdin.close()
+            yield from map(json.loads, process.stdout)
+            raise RuntimeError(f"{words[1]} stopped")
+        finally:
+            process.kill()
+
+
+def decoded(text):
+    return np.load(io.BytesIO(base64.b64decode(text)))
+
+
+def judge(graph):
+    """The outcome, "right", "refused" or "fault", and the reason."""
+    random = Random(graph["seed"])
+    arrays = {name: decoded(text) for name, text in graph["arrays"].items()}
+    case = Case(graph["symbol"], arrays, [name for name in arrays if name not in graph["weights"]])
+    share = random.choice([0, 0, 0.5, 1])
+    shapes = [
+        [None if size and random.random() < share else size for size in arrays[name].shape]
+        for name in case.input_names
+    ]
+    opset = random.choice([17, 17, random.randint(OLDEST_OPSET, NEWEST_OPSET)])
+    expected = [decoded(text) for text in graph["outputs"]]
+    has_halves = "float16" in graph["symbol"] or any(a.dtype == np.float16 for a in arrays.values())
+    tolerance = ROOM[has_halves] * tolerance_for(np.dtype("float16" if has_halves else "float32"))
+    try:
+        result = case.check(expected, shapes if share else None, opset, tolerance)
+    except ExportError as error:
+        return "fault" if "its converter failed" in str(error) else "refused", f"{shapes} {error}"
+    except Exception as error:
+        return "fault", f"{shapes} opset {opset}: {type(error).__name__}: {error}"
+    names = [output.name for output in result.model.graph.output]
+    return (
+        ("right", "") if names == graph["names"] else ("fault", f"{names} is not {graph['names']}")
+    )
+
+
+def describe(graph, in_full=False):
+    arrays = {name: decoded(text) for name, text in graph["arrays"].items()}
+    nodes = json.loads(graph["symbol"])["nodes"]
+
+    def operand(entry):
+        name = nodes[entry[0]]["name"]
+        kind = "weight " * (name in graph["weights"])
+        return f"{kind}{arrays[name].dtype}{list(arrays[name].shape)}" if name in arrays else name
+
+    text = "; ".join(
+        f"{node['op']}({', '.join([*map(operand, node['inputs']), *map('='.join, node['attrs'].items())])})"
+        for node in nodes
+        if node["op"] != "null"
+    )
+    mode = "NumPy mode, " * json.loads(graph["symbol"])["attrs"]["is_np_shape"][1]
+    outputs = [decoded(text) for text in graph["outputs"]]
+    return f"seed {graph['seed']}: {mode}{text}" + (
+        f"\n{arrays}\nMXNet: {outputs}" if in_full else ""
+    )
+
+
+def hunt(major, first_seed, count, pattern=".*"):
+    """Yields (graph, outcome, reason)."""
+    with contextlib.closing(graphs(major, first_seed, pattern)) as source:
+        for graph in itertools.islice(source, count):
+            yield graph, *judge(graph)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--mxnet", type=int, choices=(1, 2), default=1)
+    parser.add_argument(
+        "--only", default=".*", metavar="PATTERN", help="seeds then mean other graphs"
+    )
+    parser.add_argument("--refusals", action="store_true", help="print those too")
+    parser.add_argument("--show", action="store_true", help="print the arrays too")
+    options = parser.parse_args()
+    counts, covered = collections.Counter(), set()
+    for graph, outcome, reason in hunt(options.mxnet, options.seed, options.graphs, options.only):
+        counts[outcome] += 1
+        if outcome == "right":
+            covered |= {node["op"] for node in json.loads(graph["symbol"])["nodes"]} - {"null"}
+        if outcome == "fault" or options.show or (options.refusals and outcome == "refused"):
+            reason = " ".join(reason.split())[:400]
+            print(f"{outcome} {describe(graph, options.show)}\n    {reason}", flush=True)
+    print(
+        f"{counts.total()} tried: {counts['right']} right, {counts['refused']} refused, "
+        f"{counts['fault']} faults; {len(covered)} operators were in a right graph"
+    )
+    return 1 if counts["fault"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
