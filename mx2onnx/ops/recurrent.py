@@ -170,6 +170,8 @@ class Stack:
         inputs = len(cells[0].input_weight) // self.rows
         biases = [span for cell in cells for span in (cell.input_bias, cell.state_bias)]
         op, attrs = self._operator()
+        # OpenCV 4 loads a GRU only with a constant state.
+        is_implied = all(map(_is_zero, states)) and not (op == "GRU" and states[0].is_constant)
         y, *last = g.emit(
             op,
             x,
@@ -177,7 +179,7 @@ class Stack:
             reordered("R", [cell.state_weight for cell in cells], self.rows, self.hidden),
             reordered("B", biases, 2 * self.rows),
             None if lengths is None else g.cast(lengths, np.int32),
-            *([] if all(map(_is_zero, states)) else states),
+            *([] if is_implied else states),
             hidden_size=self.hidden,
             direction="bidirectional" if len(cells) == 2 else None,
             outputs=1 + len(states),

@@ -76,4 +76,5 @@ def sequence_reverse(
     lengths = checked_lengths(g, sequence_length, use_sequence_length, _batch_size(g, x, axis))
     if lengths is None:
         return g.flip(x, 0)
-    return g.ReverseSequence(x, lengths, time_axis=0, batch_axis=1)
+    # Older onnxruntimes leave a sequence of length 0 unwritten. Reversing one step does as little.
+    return g.ReverseSequence(x, g.Max(lengths, 1), time_axis=0, batch_axis=1)
