@@ -20,8 +20,8 @@ def as_indices(g: Builder, indices: Value) -> Value:
 def within(g: Builder, indices: Value, size: Size, mode: Mode) -> Value:
     """Indices brought into an axis. With "raise" it is the runtime that rejects the others."""
     indices = as_indices(g, indices)
-    if mode == "clip":
-        return g.Clip(indices, 0, size - 1)
+    if mode == "clip":  # OpenCV 4 silently misreads the bounds of an integer Clip.
+        return g.Min(g.Max(indices, 0), size - 1)
     return g.Mod(indices, size) if mode == "wrap" else indices
 
 

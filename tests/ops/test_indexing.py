@@ -28,7 +28,7 @@ def test_embedding(roundtrip, dtype):
     model = roundtrip(
         "Embedding", STRAY.astype(dtype), weight(floats(4, 2)), input_dim=4, output_dim=2
     )
-    assert model.op_types[-2:] == ["Clip", "Gather"]
+    assert model.op_types[-3:] == ["Max", "Min", "Gather"]
 
 
 def test_embedding_has_the_type_of_its_weight(roundtrip):
