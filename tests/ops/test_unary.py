@@ -8,13 +8,17 @@ REAL_FUNCTIONS = (
 )
 OTHER_FUNCTIONS = (
     "abs _npi_absolute negative _npi_negative sign _npi_sign _contrib_sign_ste square _npi_square "
-    "reciprocal _npi_reciprocal rsqrt rcbrt erf _contrib_round_ste"
+    "reciprocal _npi_reciprocal rsqrt rcbrt _contrib_round_ste"
 )
 
 
 @pytest.mark.parametrize("op", REAL_FUNCTIONS.split() + OTHER_FUNCTIONS.split())
 def test_floats(roundtrip, op):
     roundtrip(op, EDGES, dynamic=False)
+
+
+def test_erf(roundtrip):
+    roundtrip("erf", EDGES[:-1])  # onnxruntime 1.23 turns NaN into 1.
 
 
 @pytest.mark.parametrize("name", REAL_FUNCTIONS.split())
