@@ -91,15 +91,29 @@ def while_loop(
     places = [func_input_locs[place] for place in func_var_locs]
     variables = _picked(inputs, places)
 
-    def with_variables(values: Sequence[Value]) -> list[Value]:
-        current = dict(zip(places, values))
-        return [current.get(place, value) for place, value in enumerate(inputs)]
+    # One input can feed several of a subgraph's, as when two variables start from the same zeros.
+    # These are the ones that MXNet then replaces by each variable.
+    in_condition = {
+        at: variable
+        for variable, place in enumerate(places)
+        for at in _positions(cond_input_locs, place)[-1:]
+    }
+    in_body = {
+        at: variable
+        for variable, first in enumerate(func_var_locs)
+        for at in _positions(func_input_locs, places[variable])
+        if at == first or (at > first and g.layer.op == "_npx_while_loop")
+    }
+
+    def arguments(locs: Ints, replaced: dict[int, int], values: Sequence[Value]) -> list[Value]:
+        given = _picked(inputs, locs)
+        return [values[replaced[at]] if at in replaced else x for at, x in enumerate(given)]
 
     def step(_count: Value, _going: Value, *values: Value) -> list[Value]:
-        results = g.inline(body, _picked(with_variables(values), func_input_locs))
-        outputs, values = results[:num_out_data], tuple(results[num_out_data:])
-        going = _truth(g, condition, _picked(with_variables(values), cond_input_locs))
-        return [going, *values, *outputs]
+        results = g.inline(body, arguments(func_input_locs, in_body, values))
+        outputs, after = results[:num_out_data], results[num_out_data:]
+        going = _truth(g, condition, arguments(cond_input_locs, in_condition, after))
+        return [going, *after, *outputs]
 
     starts = _truth(g, condition, _picked(inputs, cond_input_locs))
     types: list[tuple[np.dtype, list[Size | None]]] = [(x.dtype, [*x.shape]) for x in variables]
@@ -168,6 +182,10 @@ def _subgraphs(g: Builder, count: int) -> list[Symbol]:
 def _picked(values: Sequence[Value], places: Sequence[int]) -> list[Value]:
     _check(all(0 <= place < len(values) for place in places))
     return [values[place] for place in places]
+
+
+def _positions(places: Ints, place: int) -> list[int]:
+    return [at for at, other in enumerate(places) if other == place]
 
 
 def _truth(g: Builder, condition: Symbol, inputs: Sequence[Value]) -> Value:

@@ -143,6 +143,14 @@ def test_while_with_a_variable_that_grows(check_case):
     assert check_case(case_of(heads, x=np.float32([[0, 1]]))).outputs[0].shape == (8, 2)
 
 
+def test_while_with_one_input_as_two_variables_and_a_constant(check_case):
+    body = graph(add("a", "c"), add(add("b", "a"), "c"))
+    locs = {"cond_input_locs": [0], "func_input_locs": [0, 0, 0], "func_var_locs": [0, 2]}
+    subgraphs = [graph(below("b", 20)), body]
+    heads = control("_while_loop", subgraphs, ["x"], num_out_data=0, max_iterations=9, **locs)
+    check_case(case_of(heads, x=np.float32([1, 2])))
+
+
 def branches(then, otherwise, op="_cond", limit=0):
     subgraphs = [graph(below("c", limit)), graph(then), graph(otherwise)]
     locs = {"cond_input_locs": [0], "then_input_locs": [2], "else_input_locs": [1]}

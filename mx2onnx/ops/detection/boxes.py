@@ -30,6 +30,11 @@ def centred(g: Builder, boxes: Value, format: Format) -> Pair:
     return first + (second - first) * 0.5, second - first
 
 
+def either(g: Builder, flags: Value) -> Value:
+    """Whether something holds along x or along y. The last axis stays, with the size 1."""
+    return g.Or(flags[..., :1], flags[..., 1:])
+
+
 def decode(
     g: Builder, deltas: Value, anchors: Pair, stds: Sequence[float], clip: float = -1.0
 ) -> Value:

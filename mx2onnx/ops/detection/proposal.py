@@ -4,7 +4,7 @@ import numpy as np
 
 from ...graph.sizes import smaller
 from .. import Builder, Floats, ShapeError, Value, register
-from .boxes import decode, halves, take_rows
+from .boxes import decode, either, halves, take_rows
 from .multibox import cell_grid
 from .suppression import chosen_first, survivors
 
@@ -59,8 +59,8 @@ def proposal(
 
     least = im_info[:, None, 2:] * rpn_min_size
     low, high = halves(g, boxes)
-    is_small = _either(g, g.Less(high - low + 1, least))
-    is_outside = _either(g, g.Greater(cells[:, :2] + 1, image[..., :2] / feature_stride))
+    is_small = either(g, g.Less(high - low + 1, least))
+    is_outside = either(g, g.Greater(cells[:, :2] + 1, image[..., :2] / feature_stride))
     boxes += g.cast(is_small, boxes.dtype) * (least * [-0.5, -0.5, 0.5, 0.5])
     scores = g.Where(g.Or(is_small, is_outside), -1, scores)
 
@@ -82,10 +82,6 @@ def _base_anchors(stride: int, scales: Floats, ratios: Floats) -> np.ndarray:
     extents = np.stack([widths, np.floor(widths * shapes + 0.5)], -1)
     reach = (extents[:, None] * np.array(scales)[:, None] - 1).reshape(-1, 2) / 2
     return (stride - 1) / 2 + np.hstack([-reach, reach])
-
-
-def _either(g: Builder, flags: Value) -> Value:
-    return g.Or(flags[..., :1], flags[..., 1:])
 
 
 def _repeated_survivors(g: Builder, boxes: Value, threshold: float, wanted: int) -> Value:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...graph.sizes import bounds, product, smaller
 from .. import Builder, ExportError, ShapeError, Size, Value, register
-from .boxes import Format, Pair, corners, halves, need_matrices, take_rows
+from .boxes import Format, Pair, corners, either, halves, need_matrices, take_rows
 
 # Up to this many candidates, comparing every pair of their ids is cheap, and keeps shapes static.
 _MOST_COMPARED_IN_PAIRS = 1024
@@ -48,15 +48,17 @@ def survivors(
     if threshold >= 1:
         return is_candidate
     low, high = boxes
-    batch, count = is_candidate.shape
-    members = is_candidate[:, None]
+    count = is_candidate.shape[1]
+    # A box without area overlaps nothing. ONNX would turn an inverted one round, and OpenCV lets
+    # empty ones suppress each other, so they go past the operator.
+    is_empty = g.And(is_candidate, either(g, g.LessOrEqual(high, low))[..., 0])
+    members = g.Xor(is_candidate, is_empty)[:, None]
     if classes is not None:
         members = g.And(members, g.Equal(classes[0][:, None], g.arange(classes[1])[:, None]))
     if low.dtype == np.float64:
         g.warn("ONNX compares boxes in float32, which holds fewer digits than their float64.")
     selected = g.NonMaxSuppression(
-        # ONNX would turn an inverted box round. In MXNet it overlaps nothing, like an empty one.
-        g.cast(g.concat([low, g.Max(low, high)], -1), np.float32),
+        g.cast(g.concat([low, high], -1), np.float32),
         _priorities(g, members),  # Ranks, since runtimes differ on tied scores.
         [count if limit is None else limit],
         [float(threshold)],
@@ -64,7 +66,7 @@ def survivors(
     )
     places = g.Gather(selected, [0, 2], axis=1)
     marks = g.cast(selected[:, 2] + 1, np.float32)
-    return g.Greater(g.ScatterND(g.full([batch, count], 0, np.float32), places, marks), 0)
+    return g.Greater(g.ScatterND(g.cast(is_empty, np.float32), places, marks), 0)
 
 
 def padded(g: Builder, rows: Value, count: Size) -> Value:
