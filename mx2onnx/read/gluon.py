@@ -127,7 +127,7 @@ class Block:
         usual = next((dtype for dtype in stored if dtype.kind == "f"), np.dtype(np.float32))
         types = [dtypes.get(name, usual) for name in names]
         # Tracing draws the deferred weights. They are kept only if they are the ones exported.
-        parts = [*self.block.collect_params().values()]
+        parts = [p for p in self.block.collect_params().values() if p._data is None]
         self.block.apply(parts.append)
         before = [(part, dict(vars(part))) for part in parts]
         is_kept = False
