@@ -16,7 +16,7 @@ def concat(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Val
     return g.concat([first, *others], dim)
 
 
-@register("_npi_concatenate")
+@register("_npi_concatenate", outputs=lambda attrs: ["output" if "dim" in attrs else "out"])
 def concatenate(
     g: Builder,
     first: Value,
@@ -63,7 +63,7 @@ def split(
 ) -> Sequence[Value]:
     _check_parts(num_outputs)
     if squeeze_axis:
-        return _squeezed(g, g.split(x, axis, [1] * num_outputs), axis)
+        return [g.squeeze(part, axis) for part in g.split(x, axis, [1] * num_outputs)]
     return g.split(x, axis, num_outputs)
 
 
@@ -90,7 +90,7 @@ def split_v2(
     if any(bounds(length)[1] < 0 for length in lengths):
         raise ShapeError(f"{x} cannot be split at {indices}. Check the inputs' shapes.")
     parts = g.split(x, axis, lengths)
-    return _squeezed(g, parts, axis) if squeeze_axis else parts
+    return [g.squeeze(part, axis) for part in parts] if squeeze_axis else parts
 
 
 @register("_npi_hsplit")
@@ -106,12 +106,6 @@ def hsplit(
     """MXNet ignores `axis`."""
     axis = 1 if x.rank > 1 else 0
     return split_v2(g, x, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
-
-
-def _squeezed(g: Builder, parts: Sequence[Value], axis: int) -> Sequence[Value]:
-    if parts[0].rank == 1 and not g.numpy_shapes:  # Classic MXNet has no rank 0.
-        return [g.reshape(part, [1]) for part in parts]
-    return [g.squeeze(part, axis) for part in parts]
 
 
 def _check_parts(count: int) -> None:

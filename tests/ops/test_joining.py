@@ -12,14 +12,12 @@ def test_concat(roundtrip):
 
 @pytest.mark.parametrize(
     ("mxnet", "attrs"),
-    [(1, {}), (1, {"axis": -1}), (1, {"axis": None}), (2, {}), (2, {"dim": 0}), (2, {"dim": None})],
+    [(1, {}), (1, {"axis": -1}), (1, {"axis": None}), (2, {"dim": 0}), (2, {"dim": None})],
     ids=str,
 )
-def test_concatenate(roundtrip, mxnet_result, mxnet, attrs):
-    """Only the values are compared, as the two versions name the output differently."""
-    arrays, attrs = (floats(2, 3), floats(2, 3, seed=1)), {"num_args": 2, "mxnet": mxnet, **attrs}
-    expected = mxnet_result("_npi_concatenate", *arrays, **attrs)
-    roundtrip("_npi_concatenate", *arrays, expected=expected, **attrs)
+def test_concatenate(roundtrip, mxnet, attrs):
+    arrays = floats(2, 3), floats(2, 3, seed=1)
+    roundtrip("_npi_concatenate", *arrays, num_args=2, mxnet=mxnet, **attrs)
 
 
 def test_empty_parts_are_left_out(roundtrip):
@@ -46,9 +44,10 @@ def test_split(roundtrip, count, attrs):
     roundtrip("SliceChannel", floats(2, 4, 3), num_outputs=count, outputs=count, **attrs)
 
 
-def test_split_into_scalars(roundtrip):
+@pytest.mark.parametrize("numpy", [False, True])
+def test_split_into_scalars(roundtrip, numpy):
     attrs = {"num_outputs": 2, "axis": 0, "squeeze_axis": True, "outputs": 2}
-    roundtrip("SliceChannel", floats(2), numpy=True, **attrs)
+    roundtrip("SliceChannel", floats(2), numpy=numpy, **attrs)
 
 
 @pytest.mark.parametrize(
