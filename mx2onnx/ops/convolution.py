@@ -109,7 +109,11 @@ def deconvolution(
     no_bias: bool = True,
     layout: Layout = None,
 ) -> Value:
-    """A `target_shape` replaces `pad` and `adj`: the full result is cut down evenly to it."""
+    """A `target_shape` replaces `pad` and `adj`: the full result is cut down evenly to it.
+
+    Limits: with a stride and a dilation on one axis, MXNet's plain CPU kernel misplaces values.
+    The export agrees with its MKLDNN kernel.
+    """
     target_shape = target_shape or ()
     window = Window.of(kernel, stride, dilate, () if any(target_shape) else pad)
     g.need_rank(x, len(kernel) + 2)

@@ -193,7 +193,11 @@ def l2_normalization(
 def local_response_norm(
     g: Builder, x: Value, *, nsize: int, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2.0
 ) -> Value:
-    g.need_rank(x, 4)
+    g.need_rank(x, 2, 4)
+    if x.rank == 2:
+        image = g.unsqueeze(x, 2, 3)
+        y = local_response_norm(g, image, nsize=nsize, alpha=alpha, beta=beta, knorm=knorm)
+        return g.squeeze(y, 2, 3)
     if nsize < 1 or nsize % 2 == 0:
         raise ShapeError(f"nsize is {nsize}, and MXNet takes only odd ones. Check the symbol file.")
     if alpha > 0 and beta > 0:  # onnxruntime loads no others.

@@ -12,6 +12,7 @@ from .convolution import deconvolution
 
 # A scale that is a multiple of one over this gives exact products in float32.
 _EXACT_DENOMINATOR = 256
+_NEGLIGIBLE_DRIFT = 1e-5  # In pixels.
 
 
 def resize(g: Builder, x: Value, sizes: Sequence[Size | Value], **attrs: str | float) -> Value:
@@ -121,11 +122,41 @@ def bilinear_resize(
             sizes.append(scaled if odd == 0 else scaled + odd)
     if any(isinstance(size, int) and size < 1 for size in sizes):
         raise ShapeError(f"it would resize {x} to {list(sizes)}. Give a larger input.")
+    fixed = [size for size in sizes if isinstance(size, int)]
+    if align_corners and len(fixed) == 2 and _shrinks_inexactly(x, fixed):
+        for axis, count in enumerate(fixed, 2):
+            x = _blend_neighbours(g, x, axis, _positions(int(x.shape[axis]), count))
+        return x
     # The two half-pixel modes differ for a size of 1, where MXNet takes the first pixel.
     may_be_one = not all(isinstance(size, int) and size > 1 for size in sizes)
     centres = "pytorch_half_pixel" if may_be_one else "half_pixel"
     transformation = "align_corners" if align_corners else centres
     return resize(g, x, sizes, mode="linear", coordinate_transformation_mode=transformation)
+
+
+def _positions(old: int, new: int) -> np.ndarray:
+    """Where MXNet puts the new pixels among the old. It rounds the step to float32 first."""
+    return np.arange(new, dtype=np.float32) * np.float32((old - 1) / max(new - 1, 1))
+
+
+def _shrinks_inexactly(x: Value, sizes: Sequence[int]) -> bool:
+    """Whether MXNet's rounding moves pixels enough for the layers that follow to show it.
+
+    Resize cannot round that way. Enlarging stays a Resize all the same: it comes late in a network,
+    where little amplifies the difference, and gathering its large result would be slow.
+    """
+    pairs = [(old, new) for old, new in zip(x.shape[2:], sizes) if isinstance(old, int)]
+    if len(pairs) < 2 or any(new > old for old, new in pairs):
+        return False
+    drifts = (_positions(old, new) - np.linspace(0, old - 1, new) for old, new in pairs)
+    return any(np.abs(drift).max() > _NEGLIGIBLE_DRIFT for drift in drifts)
+
+
+def _blend_neighbours(g: Builder, x: Value, axis: int, positions: np.ndarray) -> Value:
+    first = positions.astype(np.int64)
+    second = np.minimum(first + 1, int(x.shape[axis]) - 1)
+    share = g.along(g.constant(positions - first, x.dtype), axis, x.rank)
+    return g.Gather(x, first, axis=axis) * (1 - share) + g.Gather(x, second, axis=axis) * share
 
 
 def _scaled(g: Builder, size: Size, scale: float) -> Size | Value:

@@ -101,7 +101,11 @@ def softmax_output(
     out_grad: bool = False,
     smooth_alpha: float = 0.0,
 ) -> Value:
-    """By default, all axes but the first count as one."""
+    """By default, all axes but the first count as one.
+
+    Limits: with more than two axes, MXNet's MKLDNN kernel may take only the last. The
+    export agrees with the plain kernel, which is the one that training uses.
+    """
     if multi_output or preserve_shape:
         return g.Softmax(x, axis=1 if multi_output else -1)
     rows = g.reshape(x, [x.shape[g.axis(x, 0)], product(x.shape[1:])])

@@ -117,6 +117,7 @@ def test_l2_normalization_of_a_vector(roundtrip):
 )
 def test_lrn(roundtrip, attrs):
     roundtrip("LRN", floats(2, 5, 2, 2) * 30, **attrs)
+    roundtrip("LRN", floats(2, 5) * 30, **attrs)
 
 
 def test_misfits(refused):

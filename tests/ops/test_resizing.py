@@ -47,6 +47,12 @@ def test_resize_to_a_parity(roundtrip, mode):
     roundtrip(RESIZE, floats(1, 2, 5, 4), mode=mode)
 
 
+def test_shrinking_a_large_image_rounds_positions_as_mxnet_does(roundtrip):
+    """A Resize would be off by 1e-4, which a deep network amplifies."""
+    x = floats(1, 1, 3, 500)
+    roundtrip(RESIZE, x, height=2, width=250, dynamic=[("N", "C", 3, 500)], tolerance=1e-6)
+
+
 def test_resize_like(roundtrip):
     roundtrip(RESIZE, floats(1, 2, 3, 4), floats(2, 1, 5, 3), mode="like")
 
