@@ -3,15 +3,16 @@ import os
 import sys
 
 import pytest
+from models import newest_runnable_opset
 from recording import PYTHON_VARIABLES, Recordings
 
 from mx2onnx.cli import main
 from mx2onnx.errors import ExportError, OpsetError
-from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
+from mx2onnx.graph.schemas import OLDEST_OPSET
 from mx2onnx.testing import Case
 
 VERSIONS = {1: 10901, 2: 20000}
-OTHER_OPSETS = (OLDEST_OPSET, 13, NEWEST_OPSET)
+OTHER_OPSETS = (OLDEST_OPSET, 13, newest_runnable_opset())
 
 # Those tests hold MXNet objects, so they run in the environments that have MXNet.
 collect_ignore = [] if importlib.util.find_spec("mxnet") else ["live"]

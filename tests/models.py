@@ -1,13 +1,17 @@
 """Small models, written as MXNet writes them."""
 
+import contextlib
+import functools
 import json
 import struct
 
 import numpy as np
 import onnxruntime
 
-from mx2onnx.testing import floats
+from mx2onnx.graph.schemas import NEWEST_OPSET
+from mx2onnx.testing import Case, floats
 from mx2onnx.verification.comparison import relative_errors
+from mx2onnx.verification.runtime import RuntimeFailure
 
 TYPE_FLAGS = ["float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool"]
 
@@ -94,6 +98,15 @@ def params_bytes(arrays, version=2):
 def run(model, **feed):
     source = model.SerializeToString() if hasattr(model, "graph") else model
     return onnxruntime.InferenceSession(source, providers=["CPUExecutionProvider"]).run(None, feed)
+
+
+@functools.cache
+def newest_runnable_opset():
+    """Python 3.10 gets an older onnxruntime than the others."""
+    for opset in range(NEWEST_OPSET, 0, -1):
+        with contextlib.suppress(RuntimeFailure):
+            Case.of_operator("relu", [floats(1)], {}).run(opset=opset)
+            return opset
 
 
 def signature(values):

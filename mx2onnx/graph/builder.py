@@ -230,7 +230,8 @@ class GraphBuilder(Emitter):
     def reduce(self, op: str, x: Value, axes: Sequence[int], keepdims: bool = False) -> Value:
         """`op` is one of ONNX's reductions, such as "ReduceSum". No axes means no change."""
         positions = sorted({self.axis(x, axis) for axis in axes})
-        return getattr(self, op)(x, positions, keepdims=keepdims) if positions else x
+        listed = None if len(positions) == x.rank else positions  # OpenCV 4 crashes on them all.
+        return getattr(self, op)(x, listed, keepdims=keepdims) if positions else x
 
     def loop(
         self,

@@ -1,6 +1,7 @@
 """What an old symbol file meant, said in today's operators."""
 
 from .attributes import Ints, parser_for
+from .control_flow import restore_attributes
 from .symbol import Entry, Layer, Symbol, with_subgraphs
 
 # Before 0.9 a node did not list its auxiliary states: (inputs before them, their names).
@@ -13,8 +14,9 @@ _UNLISTED_STATES = {
 
 def upgrade(symbol: Symbol) -> list[str]:
     """Rewrite the layers in place. Returns a warning wherever MXNet 1.9.1 would misread them."""
-    pools, norms = [], []
+    pools, norms, restored = [], [], []
     for layer in with_subgraphs(symbol.layers()):
+        restored += restore_attributes(layer)
         if symbol.version < (0, 9, 0):
             _add_states(layer)
         is_arg_reduction = layer.op in ("argmax", "argmin")
@@ -29,7 +31,7 @@ def upgrade(symbol: Symbol) -> list[str]:
             layer.op = "Pooling_v1"
             layer.attrs["pooling_convention"] = "original"
             pools.append(layer)
-    return [
+    return restored + [
         f"{layers[0]}{f' and {len(layers) - 1} more' if layers[1:] else ''}: the file is from "
         f"before {change}. The export follows the release that wrote the file, so its results "
         "may differ from those of MXNet 1.9.1."
