@@ -7,7 +7,8 @@ import numpy as np
 from ..graph.sizes import larger, smaller
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
 from .products import matmul, same_batch, transposed
-from .reduction import is_float, largest, numpy_axes, reduced_shape, smallest, total
+from .promotion import is_float
+from .reduction import largest, numpy_axes, reduced_shape, smallest, total
 
 
 def order_of(g: Builder, a: Value) -> Size:

@@ -8,14 +8,11 @@ import numpy as np
 
 from ..graph.sizes import bounds, product
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
+from .promotion import is_float
 
 Reducer: TypeAlias = Callable[[Builder, Value, Ints, bool], Value]
 
 _MOST_UNROLLED_FACTORS = 8
-
-
-def is_float(dtype: DType) -> bool:
-    return dtype.kind not in "iub"
 
 
 def numpy_axes(g: Builder, x: Value, axis: Ints | None) -> Ints:

@@ -19,14 +19,14 @@ def count_sketch(
     return sums_by_bin(g, x * s, g.cast(h[0], np.int64), out_dim)
 
 
-@register("_contrib_fft")
+@register("_contrib_fft", opset=17)
 def fft(g: Builder, x: Value, *, compute_size: int = 128) -> Value:
     g.need_rank(x, 2, 4)
     spectrum = g.with_shape(g.DFT(x[..., None], axis=x.rank - 1), [*x.shape, 2])
     return g.reshape(spectrum, [*x.shape[:-1], 2 * x.shape[-1]])
 
 
-@register("_contrib_ifft")
+@register("_contrib_ifft", opset=17)
 def ifft(g: Builder, x: Value, *, compute_size: int = 128) -> Value:
     """It gives only the real part, and does not divide by the length."""
     g.need_rank(x, 2, 4)

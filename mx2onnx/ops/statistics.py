@@ -17,9 +17,9 @@ from . import (
     register,
 )
 from .ordering import ranked
+from .promotion import is_float
 from .reduction import (
     count_along,
-    is_float,
     mean,
     numpy_axes,
     reduced_axes_first,
