@@ -130,7 +130,7 @@ class Deduction:
                 if rank != len(chosen[name].shape):
                     other = {**chosen, name: self._typed(name, chosen[name].dtype, (None,) * rank)}
                     rivals.append((other, self.translator.translate(other)))
-            scores = [_fit(tried[name], outcome) for tried, outcome in rivals]
+            scores = [_fit(name, tried, outcome) for tried, outcome in rivals]
             chosen, result = rivals[scores.index(max(scores))]
             if scores.count(max(scores)) > 1:
                 result.error = _ambiguity(chosen, [name])
@@ -141,7 +141,7 @@ class Deduction:
                 for n in unhinted
             }
             other_result = self.translator.translate({**chosen, **deeper})
-            if all(_fit(deeper[n], other_result) >= _fit(chosen[n], result) for n in unhinted):
+            if all(_fit(n, deeper, other_result) >= _fit(n, chosen, result) for n in unhinted):
                 result.error = _ambiguity(chosen, unhinted)
         return chosen, result
 
@@ -183,12 +183,17 @@ def _progress(result: Translation) -> tuple[int, int]:
     return len(result.builder.results), len(result.builder.equations)
 
 
-def _fit(tried: InputType, result: Translation) -> int:
-    """How well the model bears out a rank: best if its weights give one of the sizes."""
+def _fit(name: str, tried: Mapping[str, InputType], result: Translation) -> int:
+    """How well the model bears out an input's rank: best if its weights give many of the sizes."""
     if result.error:
         return 0
-    atoms = [size.atom for size in tried.shape if isinstance(size, Dim)]
+    atoms = [size.atom for size in tried[name].shape if isinstance(size, Dim)]
     sizes = [result.fixed[atom][0] for atom in atoms if atom in result.fixed]
-    if any(isinstance(size, int) and size > 1 for size in sizes):
-        return 3
-    return 1 if 1 in sizes or result.restrictions().keys() & {*atoms} else 2
+    if given := sum(isinstance(size, int) and size > 1 for size in sizes):
+        return 2 + given
+    is_padded = any(
+        layer.op.startswith("broadcast_") and values[0].rank > len(atoms)
+        for layer, values in result.builder.results.items()
+        if any(source.is_variable and source.name == name for source, _ in layer.inputs)
+    )
+    return 1 if is_padded or 1 in sizes or result.restrictions().keys() & {*atoms} else 2

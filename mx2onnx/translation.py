@@ -78,8 +78,9 @@ class Translator:
     def _solve(self, equations: list[Equation]) -> dict[Atom, tuple[Size, Equation]]:
         solved: dict[Atom, tuple[Size, Equation]] = {}
         relied_on: set[Atom] = set()
-        for equation in {(e.left, e.right): e for e in reversed(equations)}.values():
-            solution = equation.solution() or self._merger(equation)
+        distinct = {(e.left, e.right): e for e in reversed(equations)}.values()
+        for equation in distinct:
+            solution = equation.solution(distinct) or self._merger(equation)
             if solution is None:
                 continue
             atom, size = solution

@@ -44,6 +44,12 @@ def test_channels_last():
     assert inputs_of(net) == {"image": ["N", "H", "W", 3]}
 
 
+def test_channels_that_are_split_first():
+    net = Net()
+    net.conv("conv", net.op("SliceChannel", "split", net.var("data"), num_outputs=5), 3, 2)
+    assert inputs_of(net) == {"data": ["N", 15, "H", "W"]}
+
+
 def test_several_inputs_share_the_axes_that_must_be_equal():
     net = Net()
     net.op("Concat", "both", net.dense("a", net.var("x"), 3, 4), net.dense("b", net.var("y"), 5, 2))

@@ -1,12 +1,14 @@
 """What a model's layers demand of the dynamic sizes, and what follows from it."""
 
 import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..errors import ShapeError
 from .sizes import Atom, Dim, Size, exact_quotient, of_atom, substitute, symbols_in
 
 _LARGEST_SIZE = 2**31
+_MOST_ROOTS = 256
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Equation:
         sides = [{*symbols_in(side)} & {*atoms} for side in (self.left, self.right)]
         return [] if all(sides) else atoms
 
-    def solution(self) -> tuple[Atom, Size] | None:
-        """A symbol and its value, where just one value satisfies the equation."""
+    def solution(self, others: Iterable["Equation"]) -> tuple[Atom, Size] | None:
+        """A symbol and its value, where just one value satisfies this and the other equations."""
         difference = self.reduced()
         if difference != 0 and not isinstance(difference, Dim):
             raise self._impossible()
@@ -51,18 +53,26 @@ class Equation:
         if len(atoms) == 1 and self.restricted():
             for rising in (difference, -difference):
                 if _never_falls(rising):
-                    return self._only_root(rising, atoms[0])
+                    return self._only_root(rising, atoms[0], others)
         return None
 
-    def _only_root(self, rising: Size, atom: Atom) -> tuple[Atom, Size] | None:
+    def _only_root(
+        self, rising: Size, atom: Atom, others: Iterable["Equation"]
+    ) -> tuple[Atom, Size] | None:
         def at(size: int) -> int:
             return int(substitute(rising, {atom: size}))
 
-        candidates = range(1, _LARGEST_SIZE)
-        first = bisect.bisect_left(candidates, 0, key=at) + 1
-        if at(first) != 0:
+        sizes = range(1, _LARGEST_SIZE)
+        roots = sizes[bisect.bisect_left(sizes, 0, key=at) : bisect.bisect_right(sizes, 0, key=at)]
+        if not roots:
             raise self._impossible()
-        return (atom, first) if at(first + 1) != 0 else None
+        if len(roots) > _MOST_ROOTS:
+            return None
+        # C // 5 = 3 has five roots, and a split into five equal parts leaves one of them.
+        differences = [other.left - other.right for other in others]
+        tests = [size for size in differences if {*symbols_in(size)} == {atom}]
+        left = [root for root in roots if all(substitute(t, {atom: root}) == 0 for t in tests)]
+        return (atom, left[0]) if len(left) == 1 else None
 
     def _impossible(self) -> ShapeError:
         return ShapeError(
