@@ -30,22 +30,25 @@ def foreach(
     (body,) = _subgraphs(g, 1)
     places = [*in_data_locs, *in_state_locs, *remain_locs]
     indices = range(len(in_state_locs)) if in_state_index is None else in_state_index
-    carried = [num_out_data + index for index in indices]
     _check(bool(in_data_locs) and sorted(places) == list(range(len(inputs))))
-    _check(len(carried) == len(in_state_locs) and len(body.heads) == num_outputs)
-    _check(all(0 <= num_out_data <= index < num_outputs for index in carried))
+    _check(len(indices) == len(in_state_locs) and len(body.heads) == num_outputs)
+    _check(num_out_data >= 0 and all(0 <= i < num_outputs - num_out_data for i in indices))
+    data, others = inputs[: len(in_data_locs)], inputs[len(in_data_locs) :]
+    # MXNet 2.0 lists a sequence or a state once for each of the body's results that reads it.
+    distinct, initial = list(dict.fromkeys(data)), dict(zip(indices, others))
+    states, carried = list(initial.values()), [num_out_data + index for index in initial]
     stacked = [index for index in range(num_outputs) if index not in carried]
 
-    sequences, others = inputs[: len(in_data_locs)], inputs[len(in_data_locs) :]
-    states, shared = others[: len(carried)], others[len(carried) :]
-    length = sequences[0].shape[g.axis(sequences[0], 0)]
-    for sequence in sequences[1:]:
+    length = data[0].shape[g.axis(data[0], 0)]
+    for sequence in distinct[1:]:
         length = g.same_size(length, sequence.shape[g.axis(sequence, 0)], "its sequences' lengths")
     # The items of a vector have the shape (1,), even in NumPy mode.
-    sequences = tuple(x if x.rank > 1 else x[:, None] for x in sequences)
+    sequences = [x if x.rank > 1 else x[:, None] for x in distinct]
 
     def step(*values: Value) -> list[Value]:
-        given = dict(zip(places, [*values[len(states) :], *values[: len(states)], *shared]))
+        current, items = dict(zip(initial, values)), dict(zip(distinct, values[len(states) :]))
+        arguments = [*(items[x] for x in data), *(current[index] for index in indices)]
+        given = dict(zip(places, [*arguments, *others[len(indices) :]]))
         results = g.inline(body, [given[place] for place in sorted(given)])
         for state, index in zip(states, carried):
             _check_same_type(state, results[index], "a state and its next value")
@@ -82,7 +85,8 @@ def while_loop(
     """A Loop. The body returns a step's outputs and then the variables, whose sizes may change.
 
     Limits: the outputs have `max_iterations` rows. Those past the last step are zeros, where MXNet
-    leaves whatever was in memory.
+    leaves whatever was in memory. MXNet 2.0 does not save `max_iterations` for `npx.while_loop`, so
+    it must be added to the symbol file.
     """
     condition, body = _subgraphs(g, 2)
     _check(len(body.heads) == num_outputs == num_out_data + len(func_var_locs))

@@ -29,7 +29,7 @@ def graph(*heads):
             return {"op": "null", "name": source, "inputs": []}
         inputs = [entry(item) for item in source["inputs"]]
         attrs = {name: str(value) for name, value in source["attrs"].items()}
-        return {**source, "name": f"node{len(nodes)}", "inputs": inputs, "attrs": attrs}
+        return {"name": f"node{len(nodes)}", **source, "inputs": inputs, "attrs": attrs}
 
     entries = [entry(head) for head in heads]
     variables = [index for index, item in enumerate(nodes) if item["op"] == "null"]
@@ -100,7 +100,7 @@ def test_numpy_mode_states_out_of_order_or_unread(check_case):
     attrs = {"op": "_npx_foreach", "in_state_index": [1, 0], "num_out_data": 1}
     heads = foreach(body, ["x", "q", "p"], data=[1], states=[0, 2], **attrs)
     arrays = {"x": floats(3, 2), "q": floats(2), "p": floats(2, seed=1)}
-    # MXNet cannot infer the shapes when a state is unread, so that one is left out for it.
+    # MXNet's shape inference reads past its inputs for an unread state, so it runs without that.
     read = foreach({**body, "heads": body["heads"][:3]}, ["x", "q", "p"], [1], [0, 2], **attrs)
     expected = check_case(case_of(read, mxnet=2, **arrays), mxnet=2).outputs
     check_case(case_of(heads, mxnet=2, **arrays), expected=[*expected, arrays["x"][-1]])
@@ -191,3 +191,55 @@ def test_two_bodies_draw_their_own_numbers(op):
 def test_misfits(match, heads):
     with pytest.raises(ExportError, match=match):
         case_of(heads, **COUNTING).convert()
+
+
+def without_attributes(case, keep=()):
+    """As MXNet 2.0 saves it. That is also why it cannot load such a file to give the results."""
+    document = json.loads(case.symbol_json)
+    for item in document["nodes"]:
+        if item.get("subgraphs"):
+            item["attrs"] = {name: item["attrs"][name] for name in keep}
+    return Case(json.dumps(document), case.arrays, case.input_names)
+
+
+def traced(name):
+    """A variable of its own, since MXNet 2.0's tracer repeats them for each of a body's results."""
+    return {"op": "null", "name": name, "inputs": [], "attrs": {}}
+
+
+def test_foreach_as_mxnet_2_saves_it(check_case):
+    def mixed():
+        scaled = node("_npi_multiply", traced("state_subgraph1"), traced("matrix"))
+        return node("_npi_add", scaled, traced("data_subgraph0"))
+
+    body = graph(mixed(), node("_npi_subtract", traced("state_subgraph0"), mixed()), mixed())
+    inputs = ["x", "x", "x", "q", "p", "q", "q", "w", "w", "w"]
+    attrs = {"op": "_npx_foreach", "in_state_index": [1, 0, 1, 1], "num_out_data": 1}
+    heads = foreach(body, inputs, [2, 6, 9], [0, 3, 4, 7], [1, 5, 8], **attrs)
+    arrays = {"x": floats(3, 2), "q": floats(2), "p": floats(2, seed=1), "w": floats(2, seed=2)}
+    case = case_of(heads, ["w"], mxnet=2, **arrays)
+    expected = check_case(case, mxnet=2).outputs
+    assert "first 1 are taken" in without_attributes(case).check(expected).warnings[0]
+    assert not without_attributes(case, ["num_out_data"]).check(expected).warnings
+
+
+def test_while_and_cond_as_mxnet_2_saves_them(check_case):
+    a, b = "data_subgraph0", "data_subgraph1"
+    body = graph(node("negative", a), add(a, b), add(b, b))
+    locs = {"cond_input_locs": [0], "func_input_locs": [1, 0], "func_var_locs": [0, 1]}
+    attrs = {"num_out_data": 1, "max_iterations": 2, **locs}
+    heads = control("_npx_while_loop", [graph(below(b, 99)), body], ["x", "y"], **attrs)
+    case = case_of(heads, mxnet=2, **COUNTING)
+    without_attributes(case, ["max_iterations"]).check(check_case(case, mxnet=2).outputs)
+    with pytest.raises(ExportError, match="'max_iterations' is missing"):
+        without_attributes(case).convert()
+
+    subgraphs = [
+        graph(below(b, 5)),
+        graph(node("elemwise_sub", "data_subgraph2", a)),
+        graph(add(a, b)),
+    ]
+    locs = {"cond_input_locs": [0], "then_input_locs": [1, 2], "else_input_locs": [2, 0]}
+    heads = control("_npx_cond", subgraphs, ["x", "y", "z"], **locs)
+    case = case_of(heads, mxnet=2, **COUNTING, z=floats(2))
+    without_attributes(case).check(check_case(case, mxnet=2).outputs)

@@ -52,9 +52,11 @@ def test_pooling(roundtrip, dtype):
     roundtrip("ROIPooling", x, rois, pooled_size=(2, 4), spatial_scale=0.5)
 
 
-@pytest.mark.parametrize(("bins", "groups", "batch"), [(3, 0, 2), (3, 2, 1), (2, 3, 2)])
-def test_position_sensitive(roundtrip, bins, groups, batch):
-    x, rois = floats(batch, 2 * (groups or bins) ** 2, 6, 7), ROIS[ROIS[:, 0] < batch]
+@pytest.mark.parametrize(
+    ("bins", "groups", "batch", "spare"), [(3, 0, 2, 0), (3, 2, 1, 0), (2, 3, 2, 1)]
+)
+def test_position_sensitive(roundtrip, bins, groups, batch, spare):
+    x, rois = floats(batch, 2 * (groups or bins) ** 2 + spare, 6, 7), ROIS[ROIS[:, 0] < batch]
     attrs = {"output_dim": 2, "pooled_size": bins, "group_size": groups, "spatial_scale": 0.5}
     roundtrip("_contrib_PSROIPooling", x, rois, **attrs)
 

@@ -95,8 +95,8 @@ def position_sensitive_pooling(
         maps = g.Gather(g.Gather(maps, groups, axis=2), groups, axis=3)
     maps = g.transpose(maps, [2, 3, 0, 4, 1, 5])
     y = g.MatMul(rows[:, None], g.reshape(maps, [bins, bins, batch * height, output_dim * width]))
-    y = g.reshape(y, [bins, bins, count, output_dim, width]) * weights(0, width)[:, :, None]
-    return g.transpose(g.reduce("ReduceSum", y, [4]), [2, 3, 0, 1])
+    y = g.MatMul(g.reshape(y, [bins, bins, count, output_dim, width]), weights(0, width)[..., None])
+    return g.transpose(g.squeeze(y, 4), [2, 3, 0, 1])
 
 
 @register("_contrib_DeformablePSROIPooling")
@@ -115,7 +115,10 @@ def deformable_position_sensitive_pooling(
     trans_std: float = 0.0,
     no_trans: bool = False,
 ) -> Value:
-    """Samples have the axes [region, class, bin's row, bin's column, row, column]."""
+    """Samples have the axes [region, class, bin's row, bin's column, row, column].
+
+    Limits: the offsets need a fixed number of channels.
+    """
     images = _images(g, x, rois, pooled_size, output_dim, group_size, sample_per_part)
     maps = _maps_by_group(g, x, output_dim, group_size)
     batch, *_, height, width = maps.shape
@@ -151,7 +154,6 @@ def _bin_moves(
     """Each bin's (x, y) offset, as [regions, classes, 2, bins, bins]."""
     if trans is None:
         raise ShapeError("it has no_trans=False, and no offsets. Check the symbol file.")
-    # MXNet reads the offsets as a flat array, and never checks their shape.
     g.need_rank(trans, 4, what="its offsets")
     classes = int(trans.shape[1]) // 2
     if classes < 1 or channels % classes:
@@ -221,7 +223,9 @@ def _images(g: Builder, x: Value, rois: Value, *counts: int, columns: int = 5) -
 
 
 def _maps_by_group(g: Builder, x: Value, channels: int, groups: int) -> Value:
-    batch, _, height, width = g.need_shape(x, [None, channels * groups**2, None, None])
+    """MXNet ignores any further channels."""
+    batch, _, height, width = x.shape
+    x = g.narrow(x, 1, 0, channels * groups**2)
     return g.reshape(x, [batch, channels, groups, groups, height, width])
 
 
