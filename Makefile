@@ -7,7 +7,7 @@ ENVIRONMENTS := .venv/ready .venv-mxnet/ready .venv-mxnet2/ready
 WITH_MXNET := OMP_NUM_THREADS=1 MX2ONNX_MXNET_PYTHON="$$(ls "$(MXNET1)" 2>/dev/null)" \
 	MX2ONNX_MXNET2_PYTHON="$$(ls "$(MXNET2)" 2>/dev/null)"
 
-.PHONY: demo test lint record docs hunt
+.PHONY: demo test lint record docs hunt benchmark
 
 demo: .venv/ready
 	$(BIN)/python examples/demo.py
@@ -36,6 +36,19 @@ hunt: $(ENVIRONMENTS)
 	MX2ONNX_EXAMPLES=5000 $(BIN)/pytest -q tests/test_properties.py
 	$(WITH_MXNET) $(BIN)/python tests/hunt/run.py --seed $(SEED) --graphs 20000
 	$(WITH_MXNET) $(BIN)/python tests/hunt/run.py --seed $(SEED) --graphs 2000 --mxnet 2
+
+# PYTHON38 runs mx.onnx, which needs Python 3.8. CORPUS holds the conformance cases.
+PYTHON38 ?= python3.8
+CORPUS ?= ../shared/corpus
+benchmark: .venv/ready .venv-mx-onnx/ready
+	$(BIN)/pip install -q matplotlib
+	$(BIN)/python benchmarks/run.py --corpus $(CORPUS) --mx-onnx-python .venv-mx-onnx/bin/python \
+		--chart docs/performance.svg
+
+.venv-mx-onnx/ready:
+	$(PYTHON38) -m venv .venv-mx-onnx
+	.venv-mx-onnx/bin/pip install -q mxnet==1.9.1 'numpy<1.24' onnx==1.8.1 'protobuf<3.21'
+	touch $@
 
 .venv/ready: setup.cfg
 	$(PYTHON) -m venv .venv
