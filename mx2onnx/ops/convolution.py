@@ -111,8 +111,9 @@ def deconvolution(
 ) -> Value:
     """A `target_shape` replaces `pad` and `adj`: the full result is cut down evenly to it.
 
-    Limits: with a stride and a dilation on one axis, MXNet's plain CPU kernel misplaces values.
-    The export agrees with its MKLDNN kernel.
+    Limits: where MXNet's two CPU kernels disagree, the export follows the sound one. The plain one
+    misplaces values if an axis has both a stride and a dilation, and MKLDNN's still reads `pad`
+    beside a `target_shape`.
     """
     target_shape = target_shape or ()
     window = Window.of(kernel, stride, dilate, () if any(target_shape) else pad)

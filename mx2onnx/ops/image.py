@@ -49,12 +49,14 @@ def normalize(
 
 @register("_image_flip_left_right")
 def flip_left_right(g: Builder, x: Value) -> Value:
+    """Limits: the middle of an odd width is kept, as in 2.0. MXNet 1.9.1 may leave it unwritten."""
     g.need_rank(x, 3)
     return g.flip(x, 1)
 
 
 @register("_image_flip_top_bottom")
 def flip_top_bottom(g: Builder, x: Value) -> Value:
+    """Limits: the middle of an odd height is kept, as in 2.0. 1.9.1 may leave it unwritten."""
     g.need_rank(x, 3)
     return g.flip(x, 0)
 

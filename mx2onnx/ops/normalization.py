@@ -18,7 +18,7 @@ def accumulator(x: Value) -> DType:
 def lowest(x: Value) -> float:
     """The least finite number of its type, which MXNet uses in place of minus infinity."""
     limits: Any = np.iinfo if x.dtype.kind in "iu" else ml_dtypes.finfo
-    return limits(x.dtype).min.item()
+    return np.asarray(limits(x.dtype).min).item()
 
 
 @register("BatchNorm", "CuDNNBatchNorm", outputs=("output", "mean", "var"))
@@ -165,7 +165,6 @@ def group_norm(
     if g.mxnet_version >= (2, 0, 0):
         _check_vectors(g, channels, gamma, beta)
         y = g.GroupNormalization(x, gamma, beta, num_groups=num_groups, epsilon=eps)
-        y = g.with_shape(y, x.shape)
     else:
         y = g.reshape(instance_norm(g, groups, gamma, beta, eps=eps), x.shape)
     if not output_mean_var:

@@ -53,6 +53,8 @@ def _register_masked_softmax(name: str, op: str, masked_result: float) -> None:
         normalize: bool | None = True,
     ) -> Value:
         """`normalize` only chooses whether a GPU subtracts the maximum first."""
+        if temperature is not None and temperature <= 0:
+            raise ExportError("with a mask, the temperature must be positive. Check the symbol.")
         g.need_rank(mask, x.rank, what="its mask")
         logits = _tempered(g, x, temperature)
         y = _masked(g, op, logits, g.cast(mask, bool), axis, lowest(logits), masked_result)
@@ -147,7 +149,8 @@ def svm_output(
     return x
 
 
-def _loss(
+@register("MakeLoss")
+def loss_head(
     g: Builder,
     x: Value,
     *,
@@ -158,8 +161,9 @@ def _loss(
     return x
 
 
-register("MakeLoss")(_loss)
-register("make_loss", outputs=("loss",))(_loss)
+@register("make_loss", outputs=("loss",))
+def make_loss(g: Builder, x: Value) -> Value:
+    return x
 
 
 @register("IdentityAttachKLSparseReg")

@@ -49,6 +49,16 @@ def test_batch_norms_that_share_weights(roundtrip):
     assert len(model.model.graph.initializer) == 4
 
 
+def test_normalized_constants_are_folded(roundtrip):
+    x = weight(floats(2, 3, 2, 3))
+    for constant in (
+        layer("BatchNorm", x, *statistics(3), fix_gamma=False, momentum=0.5),
+        layer("LayerNorm", x, *affine(3)),
+        layer("InstanceNorm", x, *affine(3)),
+    ):
+        roundtrip("elemwise_add", floats(2, 3, 2, 3), constant)
+
+
 def test_batch_norm_v1(roundtrip):
     roundtrip("BatchNorm_v1", floats(2, 3, 2, 2), *statistics(3), output_mean_var=True, outputs=3)
 

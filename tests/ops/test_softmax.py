@@ -79,6 +79,13 @@ def test_losses_pass_their_input_on(roundtrip):
     roundtrip("IdentityAttachKLSparseReg", floats(2, 3), weight(floats(3)), penalty=0.1)
 
 
+def test_misfits(refused):
+    x = floats(2, 3)
+    refused("must be positive", "masked_softmax", x, x > 0, temperature=-1)
+    refused("does not fit its inputs", "softmax", x, use_length=True)
+    refused("its length", "softmax", x, np.ones(3, np.int32), use_length=True)
+
+
 def test_cross_entropy_is_capped(roundtrip):
     x = np.array([[1, 2, 3], [50, 0, -50], [0, 1, 0]], np.float32)
     roundtrip("softmax_cross_entropy", x, np.array([0, 2, 1], np.float32))

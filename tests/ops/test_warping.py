@@ -1,6 +1,6 @@
 import pytest
 
-from mx2onnx.testing import floats
+from mx2onnx.testing import floats, layer, weight
 
 AFFINE = {"transform_type": "affine", "target_shape": (3, 4)}
 
@@ -11,6 +11,11 @@ def test_sampler_gives_zeros_outside(roundtrip, shape, dtype):
     grid = floats(2, 2, 3, 4, dtype=dtype)
     grid[0, :, 0] = [[-1, 1, 1e4, 0], [1, -1, 0, -1e4]]
     assert "GridSample" in roundtrip("BilinearSampler", floats(*shape, dtype=dtype), grid).op_types
+
+
+def test_sampling_of_constants_is_folded(roundtrip):
+    sampled = layer("BilinearSampler", weight(floats(1, 2, 3, 3)), weight(floats(1, 2, 2, 2)))
+    assert roundtrip("elemwise_add", floats(1, 2, 2, 2), sampled).op_types == ["Add"]
 
 
 def test_grids(roundtrip):

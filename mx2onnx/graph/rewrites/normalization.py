@@ -37,7 +37,9 @@ def layer_normalization(
     axes = list(range(g.axis(x, axis), x.rank))
     wide = g.cast(x, np.promote_types(x.dtype, np.float32))
     centred = wide - g.ReduceMean(wide, axes)
-    variance = g.ReduceMean(g.Pow(centred, g.constant(2, wide.dtype)), axes)
+    # In float64 it must go unrecognized: onnxruntime 1.23 would lose the epsilon.
+    squares = centred * centred if x.dtype == np.float64 else g.Pow(centred, 2.0)
+    variance = g.ReduceMean(squares, axes)
     y = g.cast(centred / g.Sqrt(variance + epsilon), x.dtype) * scale
     return y if bias is None else y + bias
 
@@ -45,10 +47,11 @@ def layer_normalization(
 @rewrite("GroupNormalization")
 def group_normalization(
     g: GraphBuilder, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
-) -> Value | None:
+) -> Value:
     """The operator of opset 18 scaled whole groups, and was withdrawn."""
-    if g.opset >= 21:
-        return None
+    if g.opset >= 21:  # Older releases of the onnx package infer no shape for it.
+        attrs: dict[str, Any] = {"num_groups": num_groups, "epsilon": epsilon}
+        return g.emit("GroupNormalization", x, scale, bias, types=[(x.dtype, x.shape)], **attrs)[0]
     groups = g.reshape(x, [x.shape[0], num_groups, product(x.shape[1:]) // num_groups])
     ones, zeros = (g.full([num_groups], fill, x.dtype) for fill in (1, 0))
     y = g.reshape(g.InstanceNormalization(groups, ones, zeros, epsilon=epsilon), x.shape)

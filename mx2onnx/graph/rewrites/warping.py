@@ -26,10 +26,10 @@ def grid_sample(
     shape = [*x.shape[:2], *grid.shape[1:-1]]
     if g.opset < 16 and (mode, padding_mode, x.rank) == ("linear", "zeros", 4):
         return g.reshape(_sample_by_gathering(g, x, grid, bool(align_corners)), shape)
-    if g.opset < 20:
-        mode = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode)
+    # The modes were renamed at opset 20. The default needs no name.
+    name = None if mode == "linear" else "bicubic" if mode == "cubic" and g.opset < 20 else mode
     (y,) = g.emit(
-        "GridSample", x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners
+        "GridSample", x, grid, mode=name, padding_mode=padding_mode, align_corners=align_corners
     )
     return g.with_shape(y, shape)
 
