@@ -4,12 +4,12 @@ So it imports nothing of ours, and keeps to Python 3.6. As a script it answers r
 line each, whose arrays travel in .npz files by position.
 """
 
+import contextlib
 import json
 import os
 import sys
 import warnings
-from typing import Any, Dict, List, Optional, Tuple
-from unittest import mock
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 
 def import_mxnet() -> Any:
@@ -30,9 +30,7 @@ def run(
     """The names and the values of the outputs. Labels, which have no array, are given zeros."""
     mx = import_mxnet()
     numpy_shapes = bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
-    # MKLDNN's fusions overwrite a layer's result with the next one's, even where it is an output.
-    unfused = mock.patch.dict(os.environ, MXNET_SUBGRAPH_BACKEND="NONE")
-    with unfused, mx.util.np_array(False), mx.util.np_shape(numpy_shapes):
+    with _unfused(), mx.util.np_array(False), mx.util.np_shape(numpy_shapes):
         sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
         values = _stored_arrays(mx, params_file) if params_file else {}
         values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})
@@ -59,6 +57,18 @@ def run(
                 cached = mx.nd.CachedOp(sym)(*(values[name] for name in sym.list_inputs()))
                 outputs = cached if isinstance(cached, list) else [cached]
         return sym.list_outputs(), [output.asnumpy() for output in outputs]
+
+
+@contextlib.contextmanager
+def _unfused() -> Iterator[None]:
+    """MKLDNN's fusions overwrite a layer's result with the next one's, even if it is an output."""
+    name = "MXNET_SUBGRAPH_BACKEND"
+    before, os.environ[name] = os.environ.get(name), "NONE"
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
 
 
 def _stored_arrays(mx: Any, path: str) -> Dict[str, Any]:

@@ -1,6 +1,6 @@
 """Builds random graphs that MXNet runs, one for each seed. This runs in MXNet's interpreter.
 
-It reads {"operators": [...], "seeds": [first, end]} and prints a JSON line for each graph.
+It reads {"operators": [...], "seeds": [...]} and prints a JSON line for each graph.
 """
 
 import base64
@@ -213,7 +213,7 @@ def main():
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     mx.nd.ones(1).asnumpy()
-    for seed in range(*request["seeds"]):
+    for seed in request["seeds"]:
         # MXNet crashes on some of these, and corrupts its memory on others.
         if (child := os.fork()) == 0:
             try:

@@ -2,7 +2,7 @@
 
 python tests/hunt/run.py --graphs 20000                  # what `make hunt` runs
 python tests/hunt/run.py --only 'Pool.*' --graphs 300    # operators that match
-python tests/hunt/run.py --seed 1234 --graphs 1 --show   # one graph again, in full
+python tests/hunt/run.py --again 1234 1299 --show        # those graphs again, in full
 """
 
 import argparse
@@ -36,11 +36,12 @@ LEFT_OUT = re.compile(
 ROOM = {False: 10, True: 3}
 
 
-def graphs(major, first_seed, pattern):
+def graphs(major, seeds, pattern):
+    """Some seeds give no graph that MXNet runs."""
     operators = [
         op for op in registry.built_in() if re.fullmatch(pattern, op) and not LEFT_OUT.fullmatch(op)
     ]
-    request = {"operators": operators, "seeds": [first_seed, first_seed + 10**9]}
+    request = {"operators": operators, "seeds": list(seeds)}
     words = [os.environ[PYTHON_VARIABLES[major]], Path(__file__).with_name("generate.py")]
     with subprocess.Popen(
         words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -49,7 +50,8 @@ def graphs(major, first_seed, pattern):
             process.stdin.write(json.dumps(request).encode())
             process.stdin.close()
             yield from map(json.loads, process.stdout)
-            raise RuntimeError(f"{words[1]} stopped")
+            if process.wait():
+                raise RuntimeError(f"{words[1]} failed")
         finally:
             process.kill()
 
@@ -105,9 +107,9 @@ def describe(graph, in_full=False):
     )
 
 
-def hunt(major, first_seed, count, pattern=".*"):
+def hunt(major, seeds, count=None, pattern=".*"):
     """Yields (graph, outcome, reason)."""
-    with contextlib.closing(graphs(major, first_seed, pattern)) as source:
+    with contextlib.closing(graphs(major, seeds, pattern)) as source:
         for graph in itertools.islice(source, count):
             yield graph, *judge(graph)
 
@@ -118,6 +120,7 @@ def main():
     )
     parser.add_argument("--graphs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--again", type=int, nargs="+", metavar="SEED", help="just these seeds")
     parser.add_argument("--mxnet", type=int, choices=(1, 2), default=1)
     parser.add_argument(
         "--only", default=".*", metavar="PATTERN", help="seeds then mean other graphs"
@@ -126,7 +129,8 @@ def main():
     parser.add_argument("--show", action="store_true", help="print the arrays too")
     options = parser.parse_args()
     counts, covered = collections.Counter(), set()
-    for graph, outcome, reason in hunt(options.mxnet, options.seed, options.graphs, options.only):
+    seeds = options.again or range(options.seed, options.seed + 10 * options.graphs)
+    for graph, outcome, reason in hunt(options.mxnet, seeds, options.graphs, options.only):
         counts[outcome] += 1
         if outcome == "right":
             covered |= {node["op"] for node in json.loads(graph["symbol"])["nodes"]} - {"null"}
