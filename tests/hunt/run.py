@@ -12,10 +12,12 @@ import contextlib
 import io
 import itertools
 import json
+import multiprocessing
 import os
 import re
 import subprocess
 import sys
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from random import Random
 
@@ -109,9 +111,15 @@ def describe(graph, in_full=False):
 
 def hunt(major, seeds, count=None, pattern=".*"):
     """Yields (graph, outcome, reason)."""
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     with contextlib.closing(graphs(major, seeds, pattern)) as source:
         for graph in itertools.islice(source, count):
-            yield graph, *judge(graph)
+            try:
+                yield graph, *pool.submit(judge, graph).result()
+            except BrokenProcessPool:
+                pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                yield graph, "fault", "the process died, probably in onnxruntime"
+    pool.shutdown()
 
 
 def main():

@@ -1,0 +1,1 @@
+"""Shapes, indexing, layers and detection."""
