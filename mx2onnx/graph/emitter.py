@@ -219,7 +219,8 @@ class Emitter:
             if types
             else self._inference.infer(node, attrs_key)
         )
-        is_constant = is_pure and all(value.is_constant for value in node.operands)
+        is_foldable = is_pure and node.op not in folding.NEVER_FOLDED
+        is_constant = is_foldable and all(value.is_constant for value in node.operands)
         if is_constant and any(shape is None or None in shape for _, shape in inferred):
             arrays = [None if value is None else value.numpy() for value in node.inputs]
             return tuple(self.constant(array) for array in folding.run(node, arrays))

@@ -17,6 +17,12 @@ from .ir import Node, Value
 SMALL_BYTES = 64 << 10
 RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})
 
+# Whole layers are left to the runtime: ONNX's reference code for them is slow, and some is wrong.
+NEVER_FOLDED = frozenset(
+    {"Conv", "ConvTranspose", "DeformConv", "Col2Im", "LRN", "GridSample", "LSTM", "GRU", "RNN"}
+    | {"AveragePool", "MaxPool", "LpPool", "MaxRoiPool", "RoiAlign", "NonMaxSuppression"}
+)
+
 
 def evaluate(value: Value) -> np.ndarray:
     if not value.is_constant:
