@@ -9,6 +9,8 @@ from .ir import Graph, Node, Value
 
 # Folding holds a node's inputs and outputs in memory, so larger ones are left to the runtime.
 LARGEST_FOLDED_BYTES = 48 << 20
+# A weight that other nodes need as it is, such as a tied embedding, is not stored twice.
+_LARGEST_COPIED_BYTES = 1 << 20
 
 
 def nested_nodes(graph: Graph) -> Iterator[Node]:
@@ -63,7 +65,11 @@ def _folded_nodes(graph: Graph) -> set[Node]:
         if not is_constant[node] or any(v.node and v.node not in folded for v in operands):
             continue
         made = sum(value.nbytes for value in node.outputs)
-        freed = sum(value.nbytes for value in {*operands} - stored_anyway)
+        freed = sum(
+            value.nbytes
+            for value in {*operands}
+            if value not in stored_anyway or value.nbytes <= _LARGEST_COPIED_BYTES
+        )
         largest = max([made, *(value.nbytes for value in operands)])
         fits = largest <= LARGEST_FOLDED_BYTES or node.op in RESHAPING_OPS
         if fits and made <= max(freed, SMALL_BYTES):

@@ -1,0 +1,28 @@
+"""Forms that OpenCV runs, where it misreads or lacks the plain one."""
+
+from typing import Any
+
+from ..builder import GraphBuilder
+from ..ir import Value
+from . import rewrite
+
+
+@rewrite("Conv")
+def convolution(g: GraphBuilder, x: Value, *others: Any, **attrs: Any) -> Value | None:
+    """OpenCV 5 takes a large 1x1x1 kernel for a 2-D one if the defaults are spelled out."""
+    if x.rank != 5:
+        return None
+    defaults = {"strides": {1}, "dilations": {1}, "pads": {0}}
+    stated = {k: v for k, v in attrs.items() if k not in defaults or {*(v or ())} - defaults[k]}
+    return g.emit("Conv", x, *others, **stated)[0]
+
+
+@rewrite("ReverseSequence")
+def reverse_sequence(
+    g: GraphBuilder, x: Value, lengths: Any, *, time_axis: int = 0, batch_axis: int = 1
+) -> Value:
+    """No OpenCV has this operator."""
+    steps = g.along(g.arange(x.shape[time_axis]), time_axis, x.rank)
+    ends = g.along(g.as_value(lengths), batch_axis, x.rank)
+    sources = g.Where(g.Less(steps, ends), ends - 1 - steps, steps)
+    return g.GatherElements(x, g.broadcast_to(sources, x.shape), axis=time_axis)
