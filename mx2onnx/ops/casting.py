@@ -29,6 +29,11 @@ def _is_mixed_precision(x: Value) -> bool:
 
 @register("amp_cast")
 def amp_cast(g: Builder, x: Value, *, dtype: DType) -> Value:
+    """Limits: it does not cast float32 to an integer type."""
+    if x.dtype == np.float32 and not is_float(dtype):
+        raise ExportError(
+            f"some MXNet builds round to {dtype} here, and others truncate. Use Cast."
+        )
     return g.cast(x, dtype) if _is_mixed_precision(x) else x
 
 
@@ -48,4 +53,4 @@ def amp_multicast(
         dtype = next((dtype for dtype in reversed(types) if dtype != single), single)
     else:
         dtype = single if single in types else first.dtype
-    return [amp_cast(g, x, dtype=dtype) for x in inputs]
+    return [g.cast(x, dtype) if _is_mixed_precision(x) else x for x in inputs]

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import Builder, ShapeError, Value, register
 from .elementwise import shared_shape
-from .promotion import Function, need_floats, shared_type
+from .promotion import Function, formula, need_floats, shared_type
 from .special import log_gamma
 
 
@@ -20,28 +20,36 @@ def _aligned(g: Builder, sample: Value, *parameters: Value, event_rank: int = 0)
     return [sample, *(g.unsqueeze(parameter, *range(start, end)) for parameter in parameters)]
 
 
-def _density(
-    g: Builder, log_density: Function, operands: list[Value], is_log: bool, wide: bool
-) -> Value:
-    """`wide` is for sums of large log-gamma terms, which cancel."""
+def _density(g: Builder, density: Function, operands: list[Value], is_log: bool) -> Value:
     need_floats(operands[-1])
     dtype = shared_type(g, *operands)
-    working = np.float64 if wide or dtype == np.float64 else np.float32
-    y = log_density(g, *(g.cast(operand, working) for operand in operands))
-    return g.cast(y if is_log else g.Exp(y), dtype)
+    return density(g, *(g.cast(operand, dtype) for operand in operands), is_log=is_log)
 
 
-def _normal(g: Builder, x: Value, mean: Value, deviation: Value) -> Value:
+@formula
+def _normal(g: Builder, x: Value, mean: Value, deviation: Value, *, is_log: bool) -> Value:
     score = (x - mean) / deviation
-    return score * score * -0.5 - g.Log(deviation * math.sqrt(2 * math.pi))
+    exponent, divisor = score * score * -0.5, deviation * math.sqrt(2 * math.pi)
+    return exponent - g.Log(divisor) if is_log else g.Exp(exponent) / divisor
+
+
+@formula
+def _exponential(g: Builder, x: Value, rate: Value, *, is_log: bool) -> Value:
+    return g.Log(rate) - rate * x if is_log else rate * g.Exp(-rate * x)
+
+
+def _from_logarithm(log_density: Function) -> Function:
+    """In float64, since the log-gamma terms are large and cancel."""
+
+    def density(g: Builder, *operands: Value, is_log: bool) -> Value:
+        y = log_density(g, *(g.cast(operand, np.float64) for operand in operands))
+        return g.cast(y if is_log else g.Exp(y), operands[0].dtype)
+
+    return density
 
 
 def _gamma(g: Builder, x: Value, shape: Value, rate: Value) -> Value:
     return shape * g.Log(rate) + (shape - 1) * g.Log(x) - rate * x - log_gamma(g, shape)
-
-
-def _exponential(g: Builder, x: Value, rate: Value) -> Value:
-    return g.Log(rate) - rate * x
 
 
 def _poisson(g: Builder, x: Value, rate: Value) -> Value:
@@ -64,26 +72,27 @@ def _dirichlet(g: Builder, x: Value, alpha: Value) -> Value:
     return total((alpha - 1) * g.Log(x) - log_gamma(g, alpha)) + log_gamma(g, total(alpha))
 
 
-def _with_one_parameter(name: str, log_density: Function, wide: bool = True) -> None:
+def _with_one_parameter(name: str, density: Function) -> None:
     @register(f"_random_pdf_{name}")
     def convert(g: Builder, sample: Value, parameter: Value, *, is_log: bool = False) -> Value:
-        y = _density(g, log_density, _aligned(g, sample, parameter), is_log, wide)
+        y = _density(g, density, _aligned(g, sample, parameter), is_log)
         return g.with_shape(y, sample.shape)
 
 
-def _with_two_parameters(name: str, log_density: Function, wide: bool = True) -> None:
+def _with_two_parameters(name: str, density: Function) -> None:
     @register(f"_random_pdf_{name}")
     def convert(g: Builder, sample: Value, a: Value, b: Value, *, is_log: bool = False) -> Value:
-        y = _density(g, log_density, _aligned(g, sample, a, b), is_log, wide)
-        return g.with_shape(y, sample.shape)
+        return g.with_shape(_density(g, density, _aligned(g, sample, a, b), is_log), sample.shape)
 
 
-_with_one_parameter("exponential", _exponential, wide=False)
-_with_one_parameter("poisson", _poisson)
-_with_two_parameters("normal", _normal, wide=False)
-_with_two_parameters("gamma", _gamma)
-_with_two_parameters("negative_binomial", _negative_binomial)
-_with_two_parameters("generalized_negative_binomial", _generalized_negative_binomial)
+_with_one_parameter("exponential", _exponential)
+_with_one_parameter("poisson", _from_logarithm(_poisson))
+_with_two_parameters("normal", _normal)
+_with_two_parameters("gamma", _from_logarithm(_gamma))
+_with_two_parameters("negative_binomial", _from_logarithm(_negative_binomial))
+_with_two_parameters(
+    "generalized_negative_binomial", _from_logarithm(_generalized_negative_binomial)
+)
 
 
 @register("_random_pdf_uniform")
@@ -96,5 +105,5 @@ def uniform(g: Builder, sample: Value, low: Value, high: Value, *, is_log: bool 
 
 @register("_random_pdf_dirichlet")
 def dirichlet(g: Builder, sample: Value, alpha: Value, *, is_log: bool = False) -> Value:
-    y = _density(g, _dirichlet, _aligned(g, sample, alpha, event_rank=1), is_log, wide=True)
+    y = _density(g, _from_logarithm(_dirichlet), _aligned(g, sample, alpha, event_rank=1), is_log)
     return g.with_shape(y, sample.shape[:-1] or (1,))

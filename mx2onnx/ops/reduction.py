@@ -29,6 +29,10 @@ def count_along(x: Value, axes: Ints) -> Size:
     return product([x.shape[axis] for axis in axes])
 
 
+def _may_be_zero(count: Size) -> bool:
+    return bounds(count)[0] <= 0
+
+
 def reduced_shape(x: Value, axes: Ints, keepdims: bool) -> list[Size]:
     return [1 if i in axes else size for i, size in enumerate(x.shape) if keepdims or i not in axes]
 
@@ -45,9 +49,8 @@ def _accumulated(
 ) -> Value:
     """MXNet accumulates in a wide type of the input's kind, and casts only the result."""
     dtype = dtype or x.dtype
-    if count_along(x, axes) == 0:  # Before 2.0, even a product of nothing is 0.
-        neutral = int(op == "ReduceProd" and g.mxnet_version >= (2,))
-        return g.full(reduced_shape(x, axes, keepdims), neutral, dtype)
+    if count_along(x, axes) == 0:
+        return g.full(reduced_shape(x, axes, keepdims), int(op == "ReduceProd"), dtype)
     if is_float(x.dtype):
         is_wide = np.float64 in (x.dtype, dtype) or not is_float(dtype)
         x = x if dtype == x.dtype else g.cast(x, np.float64 if is_wide else np.float32)
@@ -68,7 +71,7 @@ def _exactly(g: Builder, op: str, x: Value, axes: Ints, keepdims: bool) -> Value
     rows = reduced_axes_first(g, x, axes)
     count, *rest = rows.shape
     if op == "ReduceSum":
-        padded = g.Pad(rows, [1] + [0] * (2 * rows.rank - 1)) if bounds(count)[0] <= 0 else rows
+        padded = g.Pad(rows, [1] + [0] * (2 * rows.rank - 1)) if _may_be_zero(count) else rows
         y = g.CumSum(padded, 0)[-1]
     elif isinstance(count, int) and count <= _MOST_UNROLLED_FACTORS:
         y = functools.reduce(g.Mul, (rows[i] for i in range(count)))
@@ -92,11 +95,9 @@ def mean(
 ) -> Value:
     """With an integer result, the sum and the count both wrap around before they are divided."""
     dtype, count = dtype or x.dtype, count_along(x, axes)
-    if count == 0:
-        fill = np.nan if is_float(dtype) and g.mxnet_version >= (2,) else 0
-        return g.full(reduced_shape(x, axes, keepdims), fill, dtype)
-    may_be_empty = bounds(count)[0] <= 0 and g.mxnet_version >= (2,)
-    if is_float(x.dtype) and is_float(dtype) and not ddof and not may_be_empty:
+    if count == ddof == 0:
+        return g.full(reduced_shape(x, axes, keepdims), np.nan if is_float(dtype) else 0, dtype)
+    if is_float(x.dtype) and is_float(dtype) and not ddof and not _may_be_zero(count):
         return _accumulated(g, "ReduceMean", x, axes, keepdims, dtype)
     return total(g, x, axes, keepdims, dtype) / g.cast(g.as_value(count - ddof), dtype)
 
@@ -216,7 +217,11 @@ def _register_accumulation(names: str, reduce: Callable[..., Value]) -> None:
             dtype = np.dtype(np.float32)
         elif dtype is None and x.dtype == bool:
             dtype = np.dtype(np.int64)
-        return reduce(g, x, numpy_axes(g, x, axis), keepdims, dtype)
+        axes = numpy_axes(g, x, axis)
+        y, count = reduce(g, x, axes, keepdims, dtype), count_along(x, axes)
+        if g.mxnet_version < (2,) and reduce is not total and _may_be_zero(count):
+            return g.Where(g.Equal(count, 0), 0, y)  # Even the product of nothing was 0.
+        return y
 
 
 def _register_extreme(names: str, reduce: Reducer) -> None:

@@ -1,7 +1,5 @@
 """Factorizations, inverses and solvers. ONNX has none, so each is a Loop with a step per column."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..graph.sizes import product, smaller
@@ -163,9 +161,9 @@ def log_determinant(g: Builder, a: Value) -> tuple[Value, Value]:
     return _one_per_matrix(g, sign), _one_per_matrix(g, logarithm)
 
 
-def _in_result_type(g: Builder, a: Value, b: Value) -> Sequence[Value]:
-    dtype = np.float32 if a.dtype == b.dtype == np.float32 else np.float64
-    return g.cast(a, dtype), g.cast(b, dtype)
+def _in_result_type(g: Builder, *operands: Value) -> list[Value]:
+    dtype = np.float32 if all(x.dtype == np.float32 for x in operands) else np.float64
+    return [g.cast(x, dtype) for x in operands]
 
 
 @register("_npi_solve")
@@ -198,6 +196,7 @@ def tensor_solve(g: Builder, a: Value, b: Value, *, a_axes: Ints | None = ()) ->
 @register("_npi_qr")
 def qr(g: Builder, a: Value) -> tuple[Value, Value]:
     """Householder reflections, with LAPACK's signs."""
+    (a,) = _in_result_type(g, a)
     height, width = a.shape[g.axis(a, -2) :]
     count, rows = smaller(height, width), _row_numbers(g, a)
     if a.size == 0:

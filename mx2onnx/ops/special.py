@@ -9,7 +9,7 @@ import numpy as np
 from . import Builder, Value
 from .elementwise import register_unary
 from .polynomials import horner
-from .promotion import c_function
+from .promotion import c_function, is_float, need_floats
 
 # The Bernoulli numbers B(14), B(12), ... B(2), by their index. From _SERIES_START on, they take the
 # asymptotic series of the gamma functions to the precision of float64.
@@ -65,7 +65,7 @@ def gamma(g: Builder, x: Value) -> Value:
 
 
 def digamma(g: Builder, x: Value) -> Value:
-    """At the poles, MXNet gives the largest float64.
+    """At the poles, MXNet gives the largest float64, or the largest integer.
 
     Limits: it is computed in float64.
     """
@@ -81,6 +81,8 @@ def digamma(g: Builder, x: Value) -> Value:
     cotangent = g.Sin(math.pi * (0.5 - g.Abs(offset))) / g.Sin(math.pi * offset)
     is_pole = g.Equal(wide, g.Floor(wide))
     reflected = g.Where(is_pole, np.finfo(np.float64).max, y - math.pi * cotangent)
+    if not is_float(x.dtype):
+        return g.Where(is_positive, g.cast(y, x.dtype), np.iinfo(x.dtype).max)
     return g.cast(g.Where(is_positive, y, reflected), x.dtype)
 
 
@@ -104,8 +106,14 @@ def _erfinv_polynomial(dtype: np.dtype) -> np.polynomial.Polynomial:
     return np.polynomial.Polynomial(np.polynomial.chebyshev.cheb2poly(series.coef), domain)
 
 
-@c_function
 def erfinv(g: Builder, x: Value) -> Value:
+    """Limits: it takes no integers, since only 0 has a finite result."""
+    need_floats(x)
+    return _inverse_error(g, x)
+
+
+@c_function
+def _inverse_error(g: Builder, x: Value) -> Value:
     polynomial = _erfinv_polynomial(x.dtype)
     offset, scale = polynomial.mapparms()
     position = g.Log(_DEPTH_OFFSET - g.Log((1 - x) * (1 + x))) * float(scale) + float(offset)

@@ -72,6 +72,11 @@ def _cube_root(g: Builder, x: Value) -> Value:
     return g.Where(g.Less(g.Abs(error), math.inf), root - error, x)
 
 
+def erf(g: Builder, x: Value) -> Value:
+    """Integers truncate to 0 until a float64 rounds to 1. onnxruntime's float32 does so sooner."""
+    return g.Erf(x) if is_float(x.dtype) else sign(g, x / 6)
+
+
 def _scaling(factor: np.float32) -> Function:
     """MXNet's factor is a float32, for float64 too."""
     return formula(lambda g, x: x * float(factor))
@@ -131,7 +136,7 @@ register_unary("square _npi_square", _integers_as_floats(lambda g, x: x * x))
 register_unary("reciprocal _npi_reciprocal", _integers_as_floats(native("Reciprocal")))
 register_unary("rsqrt", c_function(lambda g, x: g.Reciprocal(g.Sqrt(x))))
 register_unary("rcbrt", c_function(lambda g, x: g.Reciprocal(_cube_root(g, x))))
-register_unary("erf", _library("Erf"))
+register_unary("erf", erf)
 
 # Ten to this power takes every float64 to 0 or to infinity.
 _MOST_DECIMALS = 650

@@ -68,3 +68,7 @@ def test_amp_multicast_of_mixed_types(roundtrip, mxnet_result, given, cast_narro
     ]
     attrs = {"num_outputs": len(inputs), "cast_narrow": cast_narrow}
     roundtrip("amp_multicast", *inputs, outputs=len(inputs), expected=expected, **attrs)
+
+
+def test_amp_cast_to_integers(refused):
+    refused("others truncate", "amp_cast", np.float32([1.7]), dtype="int32")

@@ -113,3 +113,8 @@ def test_refusals(refused):
     refused("no values", "_np_max", floats(2, 0), axis=1)
     refused("only 1 or 2", "norm", floats(2, 3), ord=3)
     refused("Cast it", "norm", np.ones(3, "i4"))
+
+
+@pytest.mark.parametrize("op", ["mean", "prod", "_npi_var"])
+def test_empty_array(roundtrip, op):
+    roundtrip(op, floats(0, 3), numpy=True, dynamic=False, keepdims=True)

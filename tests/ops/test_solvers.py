@@ -64,3 +64,7 @@ def test_lq(roundtrip):
 @pytest.mark.parametrize("op", ["_linalg_syevd", "_npi_svd", "_npi_pinv_scalar_rcond"])
 def test_decompositions_are_refused(refused, op):
     refused("numpy.linalg", op, DOMINANT)
+
+
+def test_qr_of_integers(roundtrip):
+    roundtrip("_npi_qr", np.int32([[1, 2], [3, 4]]), outputs=2, mxnet=2)

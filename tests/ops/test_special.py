@@ -78,3 +78,15 @@ def test_dirichlet(roundtrip, samples, alphas):
 def test_parameters_that_do_not_fit(refused):
     refused("must be", "_random_pdf_poisson", positive(2, 3), positive(3))
     refused("cannot describe", "_random_pdf_poisson", positive(2), positive(2, 3))
+
+
+def test_negative_scales_give_negative_densities(roundtrip):
+    roundtrip("_random_pdf_normal", floats(2, 3), floats(2), np.float32([-1.5, 2]))
+    roundtrip("_random_pdf_exponential", floats(2, 3), np.float32([-1.5, 0]))
+
+
+def test_integers(roundtrip, refused):
+    x = np.arange(-7, 8, dtype=np.int32)
+    roundtrip("erf", x)
+    roundtrip("digamma", x, mxnet=2, numpy=True)
+    refused("takes floats", "erfinv", x)

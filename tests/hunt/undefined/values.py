@@ -5,10 +5,50 @@ import numpy as np
 from .rules import rule
 
 
-@rule("Cast|amp_cast")
+@rule("Cast|amp_(multi)?cast")
 def float_outside_the_integer_type(attrs, inputs, outputs):
     """C++ leaves that conversion undefined."""
     if inputs[0].dtype.kind != "f" or outputs[0].dtype.kind not in "iu":
         return False
     limits = np.iinfo(outputs[0].dtype)
     return ((inputs[0] <= limits.min - 1) | (inputs[0] >= limits.max + 1)).any()
+
+
+@rule("_npi_rbitwise_(left|right)_shift_scalar")
+def shift_past_the_word(attrs, inputs, outputs):
+    """C++ leaves it undefined, and only MXNet's other shifts check the count."""
+    return ((inputs[0] < 0) | (inputs[0] > 63)).any()
+
+
+@rule("argsort|topk")
+def order_of_ties(attrs, inputs, outputs):
+    """std::sort and std::partial_sort are not stable. Short rows get an insertion sort, which is."""
+    axis = attrs.get("axis", "-1")
+    rows = np.sort(inputs[0].ravel() if axis == "None" else np.moveaxis(inputs[0], int(axis), -1))
+    has_ties = (rows[..., 1:] == rows[..., :-1]).any()
+    return has_ties and rows.shape[-1] >= 8 and attrs.get("ret_typ") != "value"
+
+
+@rule("RNN")
+def option_of_the_gpu(attrs, inputs, outputs):
+    """The plain CPU kernel rejects lengths and clipping, and MKLDNN's ignores them."""
+    is_clipped = attrs.get("lstm_state_clip_min", "None") != "None"
+    return is_clipped or attrs.get("use_sequence_length") == "True"
+
+
+@rule("_npi_cross")
+def first_operand_of_higher_rank(attrs, inputs, outputs):
+    """The kernel takes the result's rank from the second operand, so its buffers overlap."""
+    return inputs[0].ndim > inputs[1].ndim
+
+
+@rule("_npi_tensorinv")
+def nearly_singular_tensor(attrs, inputs, outputs):
+    """Its inverse is made of rounding errors."""
+    side = round(inputs[0].size ** 0.5)
+    return side and np.linalg.cond(inputs[0].reshape(side, side)) > 1e3
+
+
+@rule("Dropout")
+def samples(attrs, inputs, outputs):
+    return attrs.get("mode") == "always"
