@@ -1,7 +1,9 @@
 """The fused attention operators: interleaved projections, and sliding windows.
 
 An interleaved tensor is [time, batch, heads * parts * depth]: each head's query, key and value lie
-side by side. onnxruntime folds the transposes and the scale below into its MatMul.
+side by side. onnxruntime folds the transposes and the scale below into its MatMul. Its
+Attention kernel is out of reach: that fusion wants the batch first, three separate projections, and
+a mask that adds -10000, where MXNet's leaves items out.
 """
 
 import numpy as np
@@ -12,7 +14,7 @@ from .products import matmul
 
 def _over_root(g: Builder, x: Value, size: Size) -> Value:
     if isinstance(size, int):
-        return x / np.sqrt(size).astype(x.dtype)
+        return x / np.sqrt(size or 1).astype(x.dtype)
     root = g.Sqrt(g.as_value(size, np.float64 if x.dtype == np.float64 else np.float32))
     return x / g.cast(root, x.dtype)
 

@@ -22,9 +22,7 @@ def scaled(x: Value, factor: float) -> Value:
 
 def triangle(g: Builder, a: Value, lower: bool) -> Value:
     """The diagonal and one side of it. The other side becomes 0, even if it holds NaN."""
-    rows, columns = g.arange(a.shape[-2])[:, None], g.arange(a.shape[-1])
-    is_outside = g.Less(rows, columns) if lower else g.Greater(rows, columns)
-    return g.with_shape(g.Where(is_outside, 0, a), a.shape)
+    return g.Trilu(a, upper=not lower)
 
 
 def diagonal(g: Builder, a: Value, offset: int = 0) -> Value:

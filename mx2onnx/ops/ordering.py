@@ -10,13 +10,13 @@ from . import Builder, DType, ShapeError, Size, Value, register
 FLOAT32 = np.dtype(np.float32)
 
 
-def _flat_if_no_axis(g: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
+def flat_if_no_axis(g: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
     return (g.reshape(x, [x.size]), 0) if axis is None else (x, g.axis(x, axis))
 
 
 def _position(g: Builder, op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
     is_flat = axis is None or (x.rank == 0 and axis in (0, -1))
-    values, axis = _flat_if_no_axis(g, x, None if is_flat else axis)
+    values, axis = flat_if_no_axis(g, x, None if is_flat else axis)
     if values.shape[axis] == 0:
         raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
     found = getattr(g, op)(values, axis=axis, keepdims=keepdims)
@@ -65,7 +65,7 @@ def ranked(
 @register("sort", outputs="output{}")
 def sort(g: Builder, x: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value:
     """Limits: the place of a NaN is undefined, as in MXNet."""
-    values, _ = ranked(g, *_flat_if_no_axis(g, x, axis), is_ascend)
+    values, _ = ranked(g, *flat_if_no_axis(g, x, axis), is_ascend)
     return values
 
 
@@ -74,7 +74,7 @@ def argsort(
     g: Builder, x: Value, *, axis: int | None = -1, is_ascend: bool = True, dtype: DType = FLOAT32
 ) -> Value:
     """Limits: equal values keep their order, which MXNet's CPU sort leaves undefined."""
-    _, indices = ranked(g, *_flat_if_no_axis(g, x, axis), is_ascend)
+    _, indices = ranked(g, *flat_if_no_axis(g, x, axis), is_ascend)
     return g.cast(indices, dtype)
 
 
@@ -93,7 +93,7 @@ def topk(
 
     Limits: of equal values the first is picked first, which MXNet's CPU sort leaves undefined.
     """
-    data, axis = _flat_if_no_axis(g, x, axis)
+    data, axis = flat_if_no_axis(g, x, axis)
     values, indices = ranked(g, data, axis, is_ascend, k if k > 0 else None)
     if ret_typ == "mask":
         zeros, ones = g.full(data.shape, 0, x.dtype), g.full(indices.shape, 1, x.dtype)

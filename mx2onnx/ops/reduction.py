@@ -8,6 +8,7 @@ import numpy as np
 
 from ..graph.sizes import bounds, product
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
+from .ordering import flat_if_no_axis
 from .promotion import is_float
 
 Reducer: TypeAlias = Callable[[Builder, Value, Ints, bool], Value]
@@ -261,6 +262,4 @@ _register_truth("_np_any _npi_any", is_all=False)
 def cumsum(g: Builder, x: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     """Unlike `sum`, it casts each element before adding."""
     x = g.cast(x, dtype or (np.int64 if x.dtype == bool else x.dtype))
-    if axis is None:
-        x, axis = g.reshape(x, [x.size]), 0
-    return g.CumSum(x, g.axis(x, axis))
+    return g.CumSum(*flat_if_no_axis(g, x, axis))

@@ -11,13 +11,12 @@ from . import (
     Floats,
     Ints,
     OpsetError,
-    ShapeError,
     Size,
     Value,
     register,
 )
-from .ordering import ranked
-from .promotion import is_float
+from .ordering import flat_if_no_axis, ranked
+from .promotion import is_float, need_integers
 from .reduction import (
     count_along,
     mean,
@@ -96,6 +95,7 @@ def percentile(
     keepdims: bool = False,
     q_scalar: float | None = None,
 ) -> Value:
+    """Limits: where there is a NaN, the result is undefined, as it is in MXNet."""
     if q_scalar is not None:
         q = g.constant(q_scalar, np.float64)
     if q is None:
@@ -148,8 +148,7 @@ def bincount(
     if (weights is not None) != has_weights:
         raise ExportError(f"its inputs do not fit has_weights={has_weights}. Check the symbol.")
     g.need_rank(x, 0, 1)
-    if is_float(x.dtype):
-        raise ShapeError(f"it counts integers, not {x}. Set the type with `dtypes` (--dtype).")
+    need_integers(x)
     weights = g.full(x.shape, 1, x.dtype) if weights is None else weights
     g.need_shape(weights, x.shape, "its weights")
     if x.size == 0:
@@ -214,9 +213,7 @@ def unique(
     if x.size == 0:
         values, extras = g.full([0], 0, x.dtype), [g.full([0], 0, np.int64)] * 3
     else:
-        if axis is None or x.rank == 0:
-            x, axis = g.reshape(x, [x.size]), 0
-        axis = g.axis(x, axis)
+        x, axis = flat_if_no_axis(g, x, axis if x.rank else None)
         values, *extras = g.Unique(x, axis=axis if x.rank > 1 else None, outputs=4)
         count = values.shape[axis]
         values = g.with_shape(values, [*x.shape[:axis], count, *x.shape[axis + 1 :]])

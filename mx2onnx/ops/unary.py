@@ -16,7 +16,16 @@ def _library(op: str) -> Function:
 
 
 def _rounding(function: Function) -> Function:
-    return lambda g, x: function(g, x) if is_float(x.dtype) else x
+    def apply(g: Builder, x: Value) -> Value:
+        """Limits: integers past 2**53 keep their last digits, which MXNet rounds away."""
+        return function(g, x) if is_float(x.dtype) else x
+
+    return apply
+
+
+def absolute(g: Builder, x: Value) -> Value:
+    """Limits: integers past 2**53 keep their last digits, which MXNet rounds away."""
+    return x if x.dtype.kind in "ub" else g.Abs(x)
 
 
 def sign(g: Builder, x: Value) -> Value:
@@ -53,6 +62,19 @@ def log1p(g: Builder, x: Value) -> Value:
     rough = g.Log(rounded)
     lost = x - (rounded - 1)
     return g.Where(g.Less(g.Abs(x), 0.5), rough + lost / rounded, rough)
+
+
+@computed_in(integers=np.float64)
+def cosh(g: Builder, x: Value) -> Value:
+    if x.dtype != np.float64:  # For which onnxruntime has no Cosh or Sinh.
+        return g.Cosh(x)
+    root = g.Exp(g.Abs(x) * 0.5)  # Exp(x) would overflow before the result does.
+    return root * 0.5 * root + 0.5 / (root * root)
+
+
+@computed_in(integers=np.float64)
+def sinh(g: Builder, x: Value) -> Value:
+    return g.Tanh(x) * cosh(g, x) if x.dtype == np.float64 else g.Sinh(x)
 
 
 def _logarithm(base: int) -> Function:
@@ -109,8 +131,8 @@ _REAL_FUNCTIONS = {
     "arcsin": _library("Asin"),
     "arccos": _library("Acos"),
     "arctan": _library("Atan"),
-    "sinh": _library("Sinh"),
-    "cosh": _library("Cosh"),
+    "sinh": sinh,
+    "cosh": cosh,
     "tanh": _library("Tanh"),
     "arcsinh": _library("Asinh"),
     "arccosh": _library("Acosh"),
@@ -128,7 +150,7 @@ for _name, _function in _REAL_FUNCTIONS.items():
     register_unary(f"_npi_{_name}", _in_numpy_mode(_function))
 
 _integers_as_floats = computed_in(integers=np.float32)
-register_unary("abs _npi_absolute", lambda g, x: x if x.dtype.kind in "ub" else g.Abs(x))
+register_unary("abs _npi_absolute", absolute)
 register_unary("negative _npi_negative", native("Neg"))
 register_unary("sign _npi_sign _contrib_sign_ste", sign)
 register_unary("round _contrib_round_ste", _rounding(round_halves_away))

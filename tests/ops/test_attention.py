@@ -1,4 +1,6 @@
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 from mx2onnx.testing import floats, layer, weight
@@ -43,3 +45,32 @@ def test_sliding_window(roundtrip, symmetric):
 
 def test_width_that_does_not_fit(refused):
     refused("must be equal", PREFIX + "selfatt_qk", floats(4, 3, 10), heads=2)
+
+
+def test_heads_of_no_depth(roundtrip):
+    roundtrip(PREFIX + "selfatt_qk", floats(4, 2, 0), heads=2, mxnet=2, numpy=True, dynamic=False)
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_onnxruntime_fuses_an_encoder(make_case, check_case, tmp_path, opset):
+    def dense(x, inputs, width):
+        parameters = weight(floats(width, inputs) / 4), weight(floats(width))
+        return layer("FullyConnected", x, *parameters, num_hidden=width, flatten=False)
+
+    x, norm = floats(4, 3, 8), (weight(floats(8, seed=1)), weight(floats(8, seed=2)))
+    projections = dense(x, 8, 24)
+    attention = layer("softmax", layer(PREFIX + "selfatt_qk", projections, heads=2))
+    context = layer(PREFIX + "selfatt_valatt", projections, attention, heads=2)
+    middle = layer("LayerNorm", layer("elemwise_add", dense(context, 8, 8), x), *norm)
+    hidden = layer("LeakyReLU", dense(middle, 8, 16), act_type="gelu")
+    last = layer("LayerNorm", layer("elemwise_add", dense(hidden, 16, 8), middle), *norm)
+    case, shapes = make_case("_copy", last), [("T", 3, 8)]
+    check_case(case, dynamic=shapes)
+
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    model = case.run(shapes, opset).model.SerializeToString()
+    onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    ops = [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node]
+    counts = [ops.count(op) for op in ("FusedMatMul", "BiasGelu", "SkipLayerNormalization")]
+    assert counts == [2, 1, 2]

@@ -58,3 +58,7 @@ def test_unique(roundtrip, axis, dtype):
 
 def test_unique_of_nothing(roundtrip):
     roundtrip("_npi_unique", floats(2, 0), return_inverse=True, mxnet=2, outputs=2)
+
+
+def test_variance_of_nothing_with_degrees_of_freedom(roundtrip):
+    roundtrip("_npi_var", floats(0, 5), ddof=3, mxnet=2, dynamic=False)

@@ -75,3 +75,9 @@ def test_float16(roundtrip):
 @pytest.mark.parametrize("attrs", [{}, {"scalar": 0.7}, {"scalar": 3}], ids=str)
 def test_smooth_l1(roundtrip, attrs):
     roundtrip("smooth_l1", np.append(EDGES, np.float32(0.1)), **attrs)
+
+
+@pytest.mark.parametrize("op", ["sinh", "cosh"])
+def test_hyperbolic_functions_keep_the_digits_of_float64(roundtrip, op):
+    roundtrip(op, np.int64([0, 1, -20, 25]))
+    roundtrip(op, np.float64([0, 1e-9, -0.3, 30, -710.2, 711, -np.inf, np.nan]), tolerance=1e-14)

@@ -22,7 +22,7 @@ def shift_past_the_word(attrs, inputs, outputs):
 
 @rule("argsort|topk")
 def order_of_ties(attrs, inputs, outputs):
-    """std::sort and std::partial_sort are not stable. Short rows get an insertion sort, which is."""
+    """C++'s sorts are not stable, apart from the insertion sort that short rows get."""
     axis = attrs.get("axis", "-1")
     rows = np.sort(inputs[0].ravel() if axis == "None" else np.moveaxis(inputs[0], int(axis), -1))
     has_ties = (rows[..., 1:] == rows[..., :-1]).any()
@@ -52,3 +52,22 @@ def nearly_singular_tensor(attrs, inputs, outputs):
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
+
+
+@rule("_npi_(gcd|lcm)(_scalar)?")
+def magnitude_out_of_range(attrs, inputs, outputs):
+    """C++ leaves the absolute value of the lowest integer undefined."""
+    return any(x.dtype.kind == "i" and (x == np.iinfo(x.dtype).min).any() for x in inputs)
+
+
+@rule("where|_contrib_allclose")
+def shapes_that_differ(attrs, inputs, outputs):
+    """MXNet means to demand one shape, but misses some, and then pairs items as they lie."""
+    picks_rows = len(inputs) == 3 and inputs[0].ndim == 1
+    return len({x.shape for x in inputs[picks_rows:]}) > 1
+
+
+@rule("(_npi_)?(abs|absolute|floor|ceil|rint|round|trunc|fix)|.*(mod|mod_scalar|round_ste)")
+def integer_that_a_double_rounds(attrs, inputs, outputs):
+    """MXNet loses its last digits on the way. The converters state that they keep them."""
+    return any(x.dtype == np.int64 and (np.abs(x.astype("f8")) > 2**53).any() for x in inputs)
