@@ -126,6 +126,38 @@ def test_a_near_tie_is_no_mismatch_but_a_wrong_order_is(verified):
 
 
 @needs_mxnet
+def test_equal_values_may_be_sorted_in_any_order(verified):
+    net = Net()
+    net.op(
+        "take",
+        "sorted",
+        net.weight("w", 200),
+        net.op("argsort", "order", net.op("round", "r", net.var("x"))),
+    )
+    assert verified(net, shapes=(200,)).ok
+    mx2onnx.register("argsort", override=True)(lambda g, x: g.call("argsort", -x))
+    assert verified(net, shapes=(200,)).first_layer.name == "order"
+
+
+@needs_mxnet
+def test_what_mxnet_cannot_run_as_it_is(verified):
+    assert "in float32" in str(report := verified(classifier(np.float16))) and report.ok
+    net = Net()
+    label = net.op("Reshape", "flat", net.var("label"), shape=(-1,))
+    net.op("SoftmaxOutput", "softmax", net.dense("fc", net.var("data"), 3, 4), label)
+    assert verified(net).ok
+
+
+@needs_mxnet
+def test_regions_of_no_image(verified):
+    net = Net()
+    inputs = net.var("data"), net.var("rois")
+    net.op("_contrib_ROIAlign", "align", *inputs, pooled_size=(2, 2), spatial_scale=1)
+    sample = {"data": floats(1, 3, 6, 6), "rois": np.float32([[0, 0, 1, 4, 4], [-1, 0, 1, 4, 4]])}
+    assert verified(net, shapes=[(1, 3, 6, 6), (2, 5)], sample=sample).ok
+
+
+@needs_mxnet
 def test_random_outputs_are_named_and_are_no_mismatch(verified):
     net = Net()
     mean = net.dense("mean", net.var("data"), 3, 4)

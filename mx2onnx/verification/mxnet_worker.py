@@ -74,13 +74,16 @@ def _unfused() -> Iterator[None]:
 def _stored_arrays(mx: Any, path: str) -> Dict[str, Any]:
     """MXNet reads the file itself, so that our reader is checked too."""
     with open(path, "rb") as file:
-        is_zip = file.read(2) == b"PK"
+        start = file.read(28)
+    is_zip = start.startswith(b"PK")
     if is_zip and mx.__version__.startswith("1."):
         import numpy
 
         stored = {name: mx.nd.array(a, dtype=a.dtype) for name, a in numpy.load(path).items()}
     else:
-        stored = mx.nd.load(path) or {}
+        # It loads arrays only under the shape rules that they were saved with.
+        with mx.util.np_shape(is_zip or start.endswith(b"\xca\xfa\x93\xf9")):
+            stored = mx.nd.load(path) or {}
     return {
         name[4:] if name.startswith(("arg:", "aux:")) else name: (
             array.as_in_context(mx.cpu()).tostype("default")

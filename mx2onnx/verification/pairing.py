@@ -76,6 +76,7 @@ class Pair:
         )
         self.translator = Translator(self.plan, opset)
         self.builder = self.conversion.translation.builder
+        self.dtypes = {value.dtype for values in self.builder.results.values() for value in values}
         self.is_live = not isinstance(sym, str | os.PathLike)
         # MXNet reads a params file itself, so that our reader is checked too.
         is_file = isinstance(params, str | os.PathLike) and not gluon.is_block(sym)

@@ -47,6 +47,8 @@ class Report:
     fault: str = ""
     obstacle: str = ""
     mxnet_version: str = ""
+    # Whether MXNet computed in float32 what the model has in float16.
+    is_widened: bool = False
 
     @property
     def failed(self) -> bool:
@@ -78,7 +80,8 @@ class Report:
             )
             return f"{ran}othing was compared with MXNet: {self.obstacle}"
         verdict = "Verified against" if self.ok else "Mismatch with"
-        lines = [f"{verdict} MXNet {self.mxnet_version}, on {runs or 'no inputs'}:"]
+        how = " (in float32, since it cannot run this in float16)" if self.is_widened else ""
+        lines = [f"{verdict} MXNet {self.mxnet_version}{how}, on {runs or 'no inputs'}:"]
         lines += [f"  {output}" for output in self.outputs]
         if first := self.first_layer:
             position = self.layers.index(first)

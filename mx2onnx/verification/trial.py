@@ -11,12 +11,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..graph.schemas import RANDOM_OPS
-from ..read.serialize import to_json
+from ..read.aliases import canonical
 from ..read.symbol import Entry
 from .comparison import matching_rows, relative_errors, tolerance_for
-from .oracle import LocalMXNet, RemoteMXNet
-from .pairing import Pair
 from .probing import probe
+from .reference import Reference
 from .report import Difference, LayerDifference
 
 # Errors add up over hundreds of layers, so a whole model gets more room than one operator.
@@ -30,21 +29,23 @@ _ROWS_NEEDED = 0.95
 
 
 class Trial:
-    def __init__(
-        self, pair: Pair, mxnet: LocalMXNet | RemoteMXNet, inputs: Mapping[str, np.ndarray]
-    ) -> None:
-        self.pair, self.mxnet, self.inputs = pair, mxnet, inputs
-        dtypes = [value.dtype for values in pair.builder.results.values() for value in values]
-        self.tolerance = min(_ROOM * tolerance_for(*{*dtypes}), 0.05)
+    def __init__(self, reference: Reference, inputs: Mapping[str, np.ndarray]) -> None:
+        self.reference, self.pair, self.inputs = reference, reference.pair, inputs
+        pair = self.pair
+        self.tolerance = min(_ROOM * tolerance_for(*pair.dtypes), 0.05)
         self.sampling = pair.layers_that_emit(RANDOM_OPS)
         self.choosing = pair.layers_that_emit(_CHOOSING_OPS)
         self._draws = [entry for entry in pair.used_results() if entry.layer in self.sampling]
         read = {entry for layer in self.choosing | self.sampling for entry in layer.inputs}
-        self._checkpoints = [e for e in pair.used_results() if e in read and e not in self._draws]
+        self._checkpoints = [
+            entry
+            for entry in pair.used_results()
+            if (entry in read or _is_order(entry)) and entry not in self._draws
+        ]
 
     def compare_outputs(self, got: Sequence[np.ndarray]) -> list[Difference]:
         pair, heads = self.pair, self.pair.plan.symbol.heads
-        expected = self._mxnet(heads)
+        expected = self.reference.run(self.inputs, heads)
         plain = [
             self._difference(n, a, expected[h]) for n, a, h in zip(pair.output_names, got, heads)
         ]
@@ -60,7 +61,7 @@ class Trial:
         is_ranked = pair.heads_after(pair.layers_that_emit(_RANKING_OPS))
         results = []
         for index, (name, head) in enumerate(zip(pair.output_names, heads)):
-            difference = self._difference(name, guided[index], expected[head])
+            difference = self._compared(name, head, guided[index], expected)
             if head in self._draws and guided[index].shape == expected[head].shape:
                 difference = Difference(name, is_sound, 0, 0, "random: its values are draws")
             elif is_random[index]:
@@ -90,20 +91,13 @@ class Trial:
             for e, d in differences.items()
         ]
 
-    def _mxnet(self, entries: Sequence[Entry]) -> dict[Entry, np.ndarray]:
-        plan, entries = self.pair.plan, list(dict.fromkeys(entries))
-        arrays = dict(self.inputs)
-        if self.pair.params_file is None:
-            arrays.update({name: tensor.load() for name, tensor in plan.weights.items()})
-        outputs = self.mxnet.run(to_json(plan.symbol, entries), arrays, self.pair.params_file)
-        return dict(zip(entries, outputs.arrays))
-
     def _guided(
         self, entries: Sequence[Entry]
     ) -> tuple[dict[Entry, np.ndarray], dict[str, np.ndarray]]:
         """MXNet's results, and the file's when it is given MXNet's at each choice and draw."""
         pair, guides = self.pair, [*self._checkpoints, *self._draws]
-        expected = self._mxnet([*entries, *guides])
+        sorted_ones = [entry.layer.inputs[0] for entry in guides if _is_order(entry)]
+        expected = self.reference.run(self.inputs, [*entries, *guides, *sorted_ones])
         forced = {}
         for entry in guides:
             name, value = pair.name_in_file(entry), pair.builder.value_of(entry)
@@ -123,14 +117,28 @@ class Trial:
         expected: Mapping[Entry, np.ndarray],
         computed: Mapping[str, np.ndarray],
     ) -> dict[Entry, Difference]:
-        # A layer that emitted nothing is its input, which is compared in its own right.
         return {
-            entry: self._difference(
-                self.pair.builder.name_of(entry), computed[name], expected[entry]
-            )
+            entry: self._compared(self.pair.builder.name_of(entry), entry, computed[name], expected)
             for entry in entries
             if (name := self.pair.name_in_file(entry))
         }
+
+    def _compared(
+        self, name: str, entry: Entry, got: np.ndarray, expected: Mapping[Entry, np.ndarray]
+    ) -> Difference:
+        """Two orders are the same if they pick equal values, since MXNet's sort is not stable."""
+        difference = self._difference(name, got, expected[entry])
+        if difference.agrees or not _is_order(entry) or got.shape != expected[entry].shape:
+            return difference
+        axis = self.pair.translator.steps[entry.layer].arguments.get("axis", -1)
+        values = expected[entry.layer.inputs[0]]
+        try:
+            picked = [
+                np.take_along_axis(values, a.astype(int), axis) for a in (got, expected[entry])
+            ]
+        except (IndexError, ValueError):
+            return difference
+        return Difference(name, True, 0, 0) if np.array_equal(picked[0], picked[1]) else difference
 
     def _difference(self, name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
         dtype = (
@@ -161,3 +169,11 @@ class Trial:
             return False
         ours, theirs = zip(*together)
         return matching_rows(ours, theirs, self.tolerance) >= _ROWS_NEEDED
+
+
+def _is_order(entry: Entry) -> bool:
+    """Whether it holds the positions of sorted values."""
+    op, kind = canonical(entry.layer.op), entry.layer.attrs.get("ret_typ", "indices")
+    return op == "argsort" or (
+        op == "topk" and (kind, entry.output) in (("indices", 0), ("both", 1))
+    )

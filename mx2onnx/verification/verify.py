@@ -14,6 +14,7 @@ import onnx
 from ..errors import ExportError
 from .oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, LocalMXNet, MXNetFailure, find_mxnet
 from .pairing import Pair
+from .reference import Reference
 from .report import Difference, Report
 from .runtime import RuntimeFailure, Session
 from .samples import make_samples
@@ -88,11 +89,12 @@ def _compare(
         report.obstacle = f"{error}. {advice}"
         return
     report.mxnet_version, report.random_outputs = mxnet.version, pair.random_outputs()
+    reference = Reference(pair, mxnet)
     runs: list[list[Difference]] = []
     try:
         for inputs, got in zip(samples, results):
             log.info("Running MXNet")
-            trial = Trial(pair, mxnet, inputs)
+            trial = Trial(reference, inputs)
             runs.append(trial.compare_outputs(got))
             if not report.layers and not all(output.agrees for output in runs[-1]):
                 log.info("Looking for the first layer that differs")
@@ -104,7 +106,7 @@ def _compare(
                 f"\nThe model needs MXNet {major}. {advice}" if is_other_release else ""
             )
             return
-    report.compared = True
+    report.compared, report.is_widened = True, reference.is_widened
     report.outputs = [
         max(same, key=lambda d: (not d.agrees, d.relative_error)) for same in zip(*runs)
     ]

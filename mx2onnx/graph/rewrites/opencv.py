@@ -9,12 +9,11 @@ from . import rewrite
 
 @rewrite("Conv")
 def convolution(g: GraphBuilder, x: Value, *others: Any, **attrs: Any) -> Value | None:
-    """OpenCV 5 takes a large 1x1x1 kernel for a 2-D one if the defaults are spelled out."""
-    if x.rank != 5:
+    """OpenCV 5 miscomputes a large 1x1x1 convolution whose strides of 1 are spelled out."""
+    if x.rank != 5 or {*attrs.get("strides", ())} != {1}:
         return None
-    defaults = {"strides": {1}, "dilations": {1}, "pads": {0}}
-    stated = {k: v for k, v in attrs.items() if k not in defaults or {*(v or ())} - defaults[k]}
-    return g.emit("Conv", x, *others, **stated)[0]
+    del attrs["strides"]
+    return g.emit("Conv", x, *others, **attrs)[0]
 
 
 @rewrite("ReverseSequence")
