@@ -8,7 +8,6 @@ from .creation import converted
 from .indexing import boolean_mask
 from .repeating import broadcast
 from .reshaping import ravel
-from .slicing import sliced
 
 
 @register("_npi_delete")
@@ -32,7 +31,7 @@ def delete(
         at = int_ind + size if int_ind < 0 else int_ind
         return g.concat([g.narrow(x, axis, 0, at), g.narrow(x, axis, at + 1, size - at - 1)], axis)
     if step is not None:
-        doomed = _positions(g, size, start, stop, step)
+        doomed = _positions(g, size, slice(start, stop, step))
     elif indices is not None:
         indices = ravel(g, indices)
         doomed = g.cast(indices, np.int64)
@@ -53,31 +52,44 @@ def delete(
     return g.with_shape(y, shape)
 
 
-def _positions(g: Builder, size: Size, start: int | None, stop: int | None, step: int) -> Value:
-    if step == 0:
+def _positions(g: Builder, size: Size, part: slice) -> Value:
+    if part.step == 0:
         raise ExportError("its step is 0. Check the symbol file.")
-    return sliced(g, g.arange(size), slice(start, stop, step))
+    return g.arange(size)[part]
 
 
-@register("_npi_insert_scalar", "_npi_insert_slice", "_npi_insert_tensor")
-def insert(
-    g: Builder,
-    x: Value,
-    values: Value | None = None,
-    indices: Value | None = None,
-    *,
-    val: float | None = None,
-    start: int | None = None,
-    stop: int | None = None,
-    step: int | None = None,
-    int_ind: int | None = None,
-    axis: int | None = None,
+def _register_insert(kind: str) -> None:
+    @register(f"_npi_insert_{kind}")
+    def insert(
+        g: Builder,
+        x: Value,
+        values: Value | None = None,
+        indices: Value | None = None,
+        *,
+        val: float | None = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        int_ind: int | None = None,
+        axis: int | None = None,
+    ) -> Value:
+        """The values are `val` or a tensor. Each kind reads just its own form of the places."""
+        if val is not None:
+            values, indices = g.constant(converted(val, x.dtype)), values
+        part = None if step is None else slice(start, stop, step)
+        places = int_ind if kind == "scalar" else part if kind == "slice" else indices
+        if values is None or places is None:
+            raise ExportError("it does not say what to insert, or where. Check the symbol file.")
+        return _inserted(g, x, values, places, axis)
+
+
+for _kind in ("scalar", "slice", "tensor"):
+    _register_insert(_kind)
+
+
+def _inserted(
+    g: Builder, x: Value, values: Value, indices: int | slice | Value, axis: int | None
 ) -> Value:
-    """The values are `val` or a tensor. The places are `int_ind`, a slice or a tensor."""
-    if val is not None:
-        values, indices = g.constant(converted(val, x.dtype)), values
-    if values is None or (indices is None and int_ind is None and step is None):
-        raise ExportError("it does not say what to insert, or where. Check the symbol file.")
     x, axis = (ravel(g, x), 0) if axis is None else (x, g.axis(x, axis))
     size = x.shape[axis]
     values = g.squeeze(g.cast(values, x.dtype), *range(values.rank - x.rank))
@@ -86,12 +98,12 @@ def insert(
     def filling(values: Value, count: Size) -> Value:
         return broadcast(g, values, [*x.shape[:axis], count, *x.shape[axis + 1 :]])
 
-    if indices is None and int_ind is not None:
-        at = int_ind + size if int_ind < 0 else int_ind
+    if isinstance(indices, int):
+        at = indices + size if indices < 0 else indices
         new = filling(g.move_axis(values, 0, axis), values.shape[0])
         return g.concat([g.narrow(x, axis, 0, at), new, g.narrow(x, axis, at, size - at)], axis)
-    if indices is None:
-        indices = _positions(g, size, start, stop, step or 0)
+    if isinstance(indices, slice):
+        indices = _positions(g, size, indices)
     g.need_rank(indices, 0, 1, what="its index")
     if indices.rank == 0:  # As for `int_ind`, the values then lie along their first axis.
         # MXNet's kernel counts them there, but its shape inference along `axis`.

@@ -154,6 +154,8 @@ def ravel_multi_index(g: Builder, indices: Value, *, shape: Ints | None = None) 
 @register("_unravel_index")
 def unravel_index(g: Builder, flat: Value, *, shape: Ints | None = None) -> Value:
     """The first coordinate takes whatever is left, even past its axis."""
+    if g.mxnet_version < (2,):  # It takes the first axis for the whole.
+        flat = g.reshape(flat, [flat.shape[g.axis(flat, 0)]])
     rest, rows = g.cast(flat, np.int64), []
     for size in _checked_shape(shape)[:0:-1]:
         quotient = rest / size

@@ -1,7 +1,6 @@
 """Joining tensors, and splitting them."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from ..graph.sizes import bounds
 from ..limits import OUTPUTS_OF_A_NODE
@@ -16,17 +15,9 @@ def concat(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Val
     return g.concat([first, *others], dim)
 
 
-@register("_npi_concatenate", outputs=lambda attrs: ["output" if "dim" in attrs else "out"])
-def concatenate(
-    g: Builder,
-    first: Value,
-    *others: Value,
-    axis: int | Literal[""] | None = "",
-    dim: int | None = 1,
-) -> Value:
-    """1.x and early builds of 2.0 write `axis`, which defaults to 0. Later ones write `dim`."""
-    if axis == "":
-        axis = 0 if g.mxnet_version < (2,) else dim
+@register("_npi_concatenate", outputs=["out"])
+def concatenate(g: Builder, first: Value, *others: Value, axis: int | None = 0) -> Value:
+    """2.0 saves it as Concat."""
     return concat(g, first, *others, dim=axis)
 
 
@@ -67,7 +58,7 @@ def split(
     return g.split(x, axis, num_outputs)
 
 
-@register("_split_v2", "_npi_dsplit")
+@register("_split_v2")
 def split_v2(
     g: Builder,
     x: Value,
@@ -106,6 +97,25 @@ def hsplit(
     """MXNet ignores `axis`."""
     axis = 1 if x.rank > 1 else 0
     return split_v2(g, x, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
+
+
+@register("_npi_dsplit")
+def dsplit(
+    g: Builder,
+    x: Value,
+    *,
+    indices: Ints,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int = 0,
+) -> Sequence[Value]:
+    """Limits: `axis` must be 2, as `np.dsplit` writes it."""
+    if g.axis(x, axis) != 2:
+        raise ExportError(
+            f"MXNet would size the parts along axis 2, and fill them along axis {axis}. Set `axis` "
+            "to 2 in the symbol file."
+        )
+    return split_v2(g, x, indices=indices, axis=2, squeeze_axis=squeeze_axis, sections=sections)
 
 
 def _check_parts(count: int) -> None:

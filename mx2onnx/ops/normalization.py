@@ -142,6 +142,8 @@ def layer_norm(
 def instance_norm(g: Builder, x: Value, gamma: Weight, beta: Weight, *, eps: float = 1e-3) -> Value:
     g.axis(x, 2)
     _check_vectors(g, x.shape[1], gamma, beta)
+    if x.size == 0:  # onnxruntime would crash.
+        return x
     return g.InstanceNormalization(x, gamma, beta, epsilon=eps)
 
 

@@ -79,8 +79,6 @@ def pooling_v1(
     """The padding is zeros even for a maximum, and an average divides by the whole kernel.
 
     "original" is how MXNet pooled before mid-2016: as "full", but with no window that is empty.
-
-    Limits: the maximum of an empty window is the lowest float, where MXNet gives minus infinity.
     """
     g.need_rank(x, 4)
     if global_pool:
@@ -88,7 +86,9 @@ def pooling_v1(
     window = _window(g, x, kernel, stride, pad)
     overhang = _overhang(g, x, window, pooling_convention)
     if pool_type == "max":
-        return _maximum(g, *_with_zeros(g, x, window), overhang)
+        y = _maximum(g, *_with_zeros(g, x, window), overhang)
+        has_empty_windows = any(reach >= size for reach, size in zip(overhang, kernel))
+        return g.Where(g.Equal(y, lowest(y)), -np.inf, y) if has_empty_windows else y
     mean = _whole_window_mean(g, x, window, overhang)
     return mean if pool_type == "avg" else mean * math.prod(kernel)
 

@@ -139,7 +139,7 @@ def logspace(
         return g.constant(converted(base ** _spaced(start, stop, num, endpoint), chosen(dtype)))
 
 
-def _spaced(start: float, stop: float, count: int, endpoint: bool = True) -> np.ndarray:
+def _spaced(start: float, stop: float, count: int, endpoint: bool) -> np.ndarray:
     """In float64, as MXNet computes them. Few runtimes could, so they are stored."""
     check_count(count)
     steps = count - endpoint
@@ -159,9 +159,15 @@ def _window(weights: tuple[float, ...]) -> Callable[..., Value]:
     def convert(g: Builder, *, M: int | None = None, dtype: AnyDType = None) -> Value:
         if M is None:
             raise ExportError("its attribute 'M' is missing. Add it to the symbol file.")
-        angles = _spaced(0, 2 * math.pi, max(M, 0))
-        window = sum(weight * np.cos(k * angles) for k, weight in enumerate(weights))
-        return g.constant(converted([1] if M == 1 else window, chosen(dtype)))
+        check_count(max(M, 0))
+        # MXNet rounds each term to the result's type, so integers give zeros.
+        dtype = chosen(dtype)
+        angles = np.float32(2 * math.pi) * np.arange(M, dtype=np.float32) / max(M - 1, 1)
+        terms = (
+            converted(weight, dtype) * np.cos(converted(k * angles, dtype))
+            for k, weight in enumerate(weights)
+        )
+        return g.constant(converted([1] if M == 1 else sum(terms), dtype))
 
     return convert
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..graph.sizes import is_static, product
-from . import Builder, ExportError, Ints, Shape, ShapeError, Size, Value, register
+from ..errors import DynamicSizeError
+from ..graph.sizes import bounds, product
+from . import Builder, Dim, ExportError, Ints, Shape, ShapeError, Size, Value, register
 from .shuffles import as_shuffle
 
 # What the special numbers in a target shape do. -1 stands for whatever is left, in both.
@@ -146,15 +147,15 @@ def expand_dims(g: Builder, x: Value, *, axis: int) -> Value:
 
 @register("_np_squeeze", "_npi_squeeze")
 def np_squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
-    """Limits: without `axis`, dynamic axes are kept with a warning, so they must not be 1."""
+    """Limits: without `axis`, no axis may be dynamic unless it can never be 1."""
     if x.rank == 0 and axis in ((0,), (-1,)):
         return x
     if axis is None:
         axis = tuple(position for position, size in enumerate(x.shape) if size == 1)
-        if not is_static(*x.shape):
-            g.warn(
-                f"it drops every axis of size 1 from {x}, and an ONNX tensor has one rank. The "
-                "dynamic axes are kept, so the result differs from MXNet's where one of them is 1."
+        if any(isinstance(size, Dim) and bounds(size)[0] <= 1 for size in x.shape):
+            raise DynamicSizeError(
+                f"it drops every axis of size 1 from {x}, so the rank of its result depends on the "
+                "input. Give it an `axis` in the symbol file, or fixed sizes in `shapes` (--shape)."
             )
     return g.squeeze(x, *axis)
 
@@ -163,8 +164,10 @@ def np_squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
 def squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
     """The result has one axis at least.
 
-    Limits: without `axis`, dynamic axes are kept with a warning, so they must not be 1.
+    Limits: without `axis`, a dynamic axis that may be 1 must be the only one that is left.
     """
+    if axis is None and x.shape.count(1) == x.rank - 1:
+        axis = tuple(position for position, size in enumerate(x.shape) if size == 1)
     y = np_squeeze(g, x, axis=axis)
     return y if y.rank else g.reshape(x, [1])
 

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from ..graph.sizes import bounds
-from . import Builder, Dim, ExportError, Ints, ShapeError, Value, register
+from . import Builder, ExportError, Ints, ShapeError, Value, register
 from .creation import converted, grid
 
 Bounds: TypeAlias = tuple[int | None, ...]
@@ -11,17 +11,7 @@ Bounds: TypeAlias = tuple[int | None, ...]
 
 @register("slice")
 def slice_(g: Builder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
-    return sliced(g, x, *_slices(begin, end, step))
-
-
-def sliced(g: Builder, x: Value, *slices: slice) -> Value:
-    """Going backwards from before the first item gives nothing, but ONNX would give that item."""
-    key = list(slices)
-    for axis, (size, part) in enumerate(zip(x.shape, slices)):
-        if isinstance(size, Dim) and (part.step or 1) < 0 and (part.start or 0) < -1:
-            x = g.flip(x, axis)
-            key[axis] = slice(~part.start, None if part.stop is None else ~part.stop, -part.step)
-    return x[tuple(key)]
+    return x[_slices(begin, end, step)]
 
 
 def _slices(begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
@@ -64,7 +54,7 @@ def slice_assign(
     g: Builder, x: Value, values: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()
 ) -> Value:
     slices = _slices(begin, end, step)
-    g.need_shape(values, sliced(g, x, *slices).shape, "its second input")
+    g.need_shape(values, x[slices].shape, "its second input")
     return _assigned(g, x, slices, values)
 
 
@@ -73,13 +63,12 @@ def slice_assign_scalar(
     g: Builder, x: Value, *, scalar: float = 0.0, begin: Bounds, end: Bounds, step: Bounds = ()
 ) -> Value:
     slices = _slices(begin, end, step)
-    return _assigned(
-        g, x, slices, g.full(sliced(g, x, *slices).shape, converted(scalar, x.dtype), x.dtype)
-    )
+    return _assigned(g, x, slices, g.full(x[slices].shape, converted(scalar, x.dtype), x.dtype))
 
 
 def _assigned(g: Builder, x: Value, slices: tuple[slice, ...], values: Value) -> Value:
+    g.axis(x, 0)  # MXNet writes nothing to a scalar.
     if values.size == 0:
         return x
-    positions = [sliced(g, g.arange(size), part) for size, part in zip(x.shape, slices)]
+    positions = [g.arange(size)[part] for size, part in zip(x.shape, slices)]
     return g.ScatterND(x, g.stack(grid(g, positions), -1), values) if slices else values

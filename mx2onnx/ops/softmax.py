@@ -105,7 +105,7 @@ def softmax_output(
 ) -> Value:
     """By default, all axes but the first count as one.
 
-    Limits: with more than two axes, MXNet's MKLDNN kernel may take only the last. The
+    Limits: with other than two axes, MXNet's MKLDNN kernel may take only the last. The
     export agrees with the plain kernel, which is the one that training uses.
     """
     if multi_output or preserve_shape:

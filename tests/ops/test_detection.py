@@ -113,6 +113,10 @@ def test_bipartite_matching(roundtrip, shape, attrs):
     roundtrip("_contrib_bipartite_matching", floats(*shape).round(), outputs=2, **attrs)
 
 
+def test_bipartite_matching_of_nothing(refused):
+    refused("no result", "_contrib_bipartite_matching", floats(3, 0), threshold=1, numpy=True)
+
+
 @pytest.mark.parametrize(
     "attrs",
     [

@@ -57,6 +57,11 @@ def test_insert_at_a_tensor(roundtrip, shape, indices):
     roundtrip("_npi_insert_tensor", X, floats(*shape), np.array(indices, np.int64), axis=1)
 
 
+def test_insert_ignores_the_other_kinds_of_place(roundtrip, refused):
+    roundtrip("_npi_insert_slice", X, floats(1), start=1, step=4, int_ind=2)
+    refused("what to insert", "_npi_insert_scalar", X, val=3, step=-2)
+
+
 def test_insert_a_number(roundtrip):
     roundtrip("_npi_insert_scalar", X, val=2.5, int_ind=1)
     roundtrip("_npi_insert_tensor", X.astype(np.int32), np.int64([5]), val=-2.5)

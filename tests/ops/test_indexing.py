@@ -122,7 +122,9 @@ def test_ravel_and_unravel(roundtrip, dtype):
     roundtrip("_unravel_index", np.array([0, 23, 50, -7], dtype), shape=(2, 3, 4))
 
 
-def test_unravel_a_matrix(roundtrip):
+def test_unravel_a_matrix(roundtrip, refused):
+    roundtrip("_unravel_index", np.int64([[1], [4]]), shape=(2, 3))
+    refused("element counts", "_unravel_index", np.int64([[1, 5], [4, 2]]), shape=(2, 3))
     roundtrip("_unravel_index", np.int64([[1, 5], [4, 2]]), shape=(2, 3), mxnet=2, numpy=True)
 
 
@@ -132,4 +134,4 @@ def test_misfits(refused):
     refused("without an axis", "pick", X, STRAY, axis=None)
     refused("more than 3 axes", "gather_nd", X, floats(4, 2))
     refused("its mask", "_contrib_boolean_mask", X, floats(4))
-    refused("positive sizes", "_unravel_index", STRAY, shape=(2, 0))
+    refused("positive sizes", "_unravel_index", STRAY[0], shape=(2, 0))

@@ -10,18 +10,17 @@ def test_concat(roundtrip):
     roundtrip("Concat", floats(2, 3), num_args=1)
 
 
-@pytest.mark.parametrize(
-    ("mxnet", "attrs"),
-    [(1, {}), (1, {"axis": -1}), (1, {"axis": None}), (2, {"dim": 0}), (2, {"dim": None})],
-    ids=str,
-)
-def test_concatenate(roundtrip, mxnet, attrs):
-    arrays = floats(2, 3), floats(2, 3, seed=1)
-    roundtrip("_npi_concatenate", *arrays, num_args=2, mxnet=mxnet, **attrs)
+@pytest.mark.parametrize("attrs", [{}, {"axis": -1}, {"axis": None}], ids=str)
+def test_concatenate(roundtrip, attrs):
+    roundtrip("_npi_concatenate", floats(2, 3), floats(2, 3, seed=1), num_args=2, **attrs)
+
+
+def test_concat_without_an_axis(roundtrip):
+    roundtrip("Concat", floats(2, 3), floats(4), dim=None, num_args=2, mxnet=2, numpy=True)
 
 
 def test_empty_parts_are_left_out(roundtrip):
-    roundtrip("_npi_concatenate", floats(2, 0), floats(2, 3), dim=1, num_args=2, mxnet=2)
+    roundtrip("Concat", floats(2, 0), floats(2, 3), num_args=2, mxnet=2, numpy=True)
 
 
 @pytest.mark.parametrize(("op", "axis"), [("stack", 0), ("stack", -1), ("_npi_stack", 1)])
@@ -78,3 +77,4 @@ def test_misfits(refused):
     refused("cannot have 0 outputs", "SliceChannel", x, num_outputs=0)
     refused("cannot be split", "_split_v2", x, indices=(0, 6))
     refused("cannot be split", "_split_v2", x, indices=(0, 3, 2))
+    refused("along axis 2", "_npi_dsplit", floats(2, 3, 4), indices=(0, 1))

@@ -136,3 +136,7 @@ def test_misfits(refused):
     refused("no axis 2", "InstanceNorm", floats(2, 3), *affine(3))
     refused("2 groups", "GroupNorm", floats(2, 3, 2), *affine(2), num_groups=2)
     refused("only odd", "LRN", floats(1, 3, 2, 2), nsize=2)
+
+
+def test_instance_norm_of_nothing(roundtrip):
+    roundtrip("InstanceNorm", floats(2, 3, 0, 2), floats(3), floats(3, seed=1), numpy=True)

@@ -113,3 +113,8 @@ def test_misfits(refused):
     refused("must have 3 axes", "Pooling", x, kernel=(2, 2), pooling_convention="same")
     refused("p_value is None", "Pooling", x, kernel=(2, 2), pool_type="lp")
     refused("output_size", "Pooling", x, kernel=(2, 2), output_size=(1, 1))
+
+
+def test_v1_maximum_of_an_empty_window(roundtrip):
+    attrs = {"kernel": (2, 1), "stride": (3, 3), "pooling_convention": "full"}
+    roundtrip("Pooling_v1", floats(1, 2, 6, 3), **attrs)

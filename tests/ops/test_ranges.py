@@ -67,6 +67,12 @@ def test_windows(roundtrip, op, length):
     roundtrip(op, M=length)
 
 
+def test_windows_round_each_term(roundtrip):
+    roundtrip("_npi_hanning", M=3, dtype="uint8")
+    roundtrip("_npi_blackman", M=2)
+    roundtrip("_npi_blackman", M=2, dtype="float16")
+
+
 def test_misfits(refused):
     refused("never gets", "_arange", start=0, stop=1, step=0)
     refused("never gets", "_arange", start=0, stop="inf")

@@ -124,7 +124,7 @@ def test_expand_dims(roundtrip, axis):
 @pytest.mark.parametrize(("op", "mxnet"), [("squeeze", 1), ("_np_squeeze", 1), ("_npi_squeeze", 2)])
 def test_squeeze(roundtrip, op, mxnet):
     roundtrip(op, floats(1, 3, 1, 1), axis=(-1, 0), mxnet=mxnet)
-    roundtrip(op, floats(2, 1, 3, 1), dynamic=[("N", 1, 3, 1)], mxnet=mxnet)
+    roundtrip(op, floats(2, 1, 3, 1), dynamic=False, mxnet=mxnet)
     roundtrip(op, floats(1, 1), dynamic=False, mxnet=mxnet)
 
 
@@ -132,8 +132,19 @@ def test_squeeze_of_a_scalar(roundtrip):
     roundtrip("_npi_squeeze", floats(), axis=-1, mxnet=2)
 
 
-def test_squeeze_warns_that_dynamic_axes_stay(make_case):
-    assert "axes are kept" in make_case("squeeze", floats(2, 1)).run([("N", 1)]).warnings[0]
+@pytest.mark.parametrize("length", [1, 3])
+def test_squeeze_to_a_dynamic_vector(roundtrip, length):
+    roundtrip("squeeze", floats(1, length, 1), dynamic=[(1, "N", 1)])
+
+
+def test_squeeze_keeps_a_dynamic_axis_that_cannot_be_one(roundtrip):
+    doubled = layer("tile", floats(1, 3, 1), reps=(2, 1, 1))
+    roundtrip("squeeze", doubled, dynamic=[("N", 3, 1)])
+
+
+def test_squeeze_to_an_unknown_rank(refused):
+    refused("rank of its result", "squeeze", floats(2, 3, 1), dynamic=[("N", 3, 1)])
+    refused("rank of its result", "_np_squeeze", floats(2, 1), dynamic=[("N", 1)])
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])

@@ -55,3 +55,7 @@ def test_misfits(refused):
     refused("do not lie within", "slice_axis", X, axis=0, begin=2, end=5)
     refused("exceeds", "slice_like", X, floats(4, 6, 3))
     refused(r"must be \[2, 5, 3\]", "_slice_assign", X, floats(1, 5, 3), begin=(1,), end=(3,))
+
+
+def test_assigning_to_a_scalar(refused):
+    refused("no axis 0", "_slice_assign_scalar", floats(), begin=(), end=(), numpy=True)

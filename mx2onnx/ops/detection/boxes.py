@@ -130,6 +130,8 @@ def bipartite_matching(
     """A Loop takes the best pair that is left. MXNet stops only after `topk + 1` matches."""
     need_matrices(x)
     *leading, height, width = x.shape
+    if x.size == 0:
+        raise ShapeError(f"MXNet writes no result for the empty {x}. Check the inputs' shapes.")
     batch = product(leading)
     scores = g.reshape(-x if is_ascend else x, [batch, height, width])
     scores = g.Where(g.Greater(scores, -threshold if is_ascend else threshold), scores, -np.inf)

@@ -1,1 +1,38 @@
 """Shapes, indexing, layers and detection."""
+
+import numpy as np
+
+from .rules import rule
+
+
+@rule("_ravel_multi_index")
+def negative_fractions_as_coordinates(attrs, inputs, outputs):
+    """They name no element. MXNet truncates each partial sum, and not each coordinate."""
+    return ((inputs[0] < 0) & (inputs[0] % 1 != 0)).any()
+
+
+@rule("SoftmaxOutput")
+def mkldnn_takes_only_the_last_axis(attrs, inputs, outputs):
+    """A bug of that kernel: the plain one, and training, take all axes but the first."""
+    if "True" in (attrs.get("multi_output"), attrs.get("preserve_shape")):
+        return False
+    is_matrix = inputs[0].ndim > 1 and np.prod(inputs[0].shape[1:-1]) == 1
+    return not is_matrix and np.allclose(outputs[0].sum(-1), 1, atol=1e-2)
+
+
+@rule("log_softmax")
+def nothing_but_rounding_error(attrs, inputs, outputs):
+    """Along an axis of size 1, MKLDNN gives 1.4e-6 for 0, and nothing else sets the scale."""
+    return outputs[0].any() and np.abs(outputs[0]).max() < 1e-5
+
+
+@rule("Reshape")
+def target_of_another_size(attrs, inputs, outputs):
+    """MXNet forgets to check the old attribute `target_shape`. With fixed sizes it is refused."""
+    return inputs[0].size != outputs[0].size
+
+
+@rule("(_npi_)?stack")
+def parts_of_different_shapes(attrs, inputs, outputs):
+    """MXNet forgets to compare them, and copies their bytes. With fixed sizes it is refused."""
+    return len({array.shape for array in inputs}) > 1
