@@ -1,5 +1,6 @@
 """Forms that OpenCV runs, where it misreads or lacks the plain one."""
 
+import functools
 from typing import Any
 
 from ..builder import GraphBuilder
@@ -25,3 +26,12 @@ def reverse_sequence(
     ends = g.along(g.as_value(lengths), batch_axis, x.rank)
     sources = g.Where(g.Less(steps, ends), ends - 1 - steps, steps)
     return g.GatherElements(x, g.broadcast_to(sources, x.shape), axis=time_axis)
+
+
+def _global_pool(reduction: str, g: GraphBuilder, x: Value) -> Value | None:
+    """OpenCV 4's global poolings are for images alone."""
+    return g.reduce(reduction, x, [2, 3, 4], keepdims=True) if x.rank == 5 else None
+
+
+rewrite("GlobalAveragePool")(functools.partial(_global_pool, "ReduceMean"))
+rewrite("GlobalMaxPool")(functools.partial(_global_pool, "ReduceMax"))
