@@ -138,10 +138,20 @@ def ldexp(g: Builder, a: Value, b: Value) -> Value:
     return a * g.Pow(g.constant(2, b.dtype), b)
 
 
-@c_function
 def logaddexp(g: Builder, a: Value, b: Value) -> Value:
     """It overflows where MXNet's does."""
+    return (_plain_logaddexp if is_float(a.dtype) else _exact_logaddexp)(g, a, b)
+
+
+@c_function
+def _plain_logaddexp(g: Builder, a: Value, b: Value) -> Value:
     return g.Log(g.Exp(a) + g.Exp(b))
+
+
+@c_function
+def _exact_logaddexp(g: Builder, a: Value, b: Value) -> Value:
+    """Log(Exp(n)) can fall just short of n, and would be truncated."""
+    return g.Max(a, b) + g.Log(g.Exp(-g.Abs(a - b)) + 1)
 
 
 register_binary("elemwise_add broadcast_add _plus_scalar _npi_add _npi_add_scalar", add)

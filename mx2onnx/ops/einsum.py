@@ -104,7 +104,9 @@ def _multiply(g: Builder, a: Operand, b: Operand, needed: set[str]) -> Operand:
 
 
 def _common_size(g: Builder, m: Size, n: Size) -> Size:
-    """Even a summed axis broadcasts."""
+    """Even a summed axis broadcasts, and a dynamic one may turn out to be 1."""
     if m == 1 or n == 1:
         return m * n
-    return g.same_size(m, n, "two summed axes") if is_static(m) or is_static(n) else larger(m, n)
+    if is_static(m, n):
+        return g.same_size(m, n, "two summed axes")
+    return m if is_static(m) else n if is_static(n) else larger(m, n)

@@ -94,9 +94,9 @@ def _cube_root(g: Builder, x: Value) -> Value:
     return g.Where(g.Less(g.Abs(error), math.inf), root - error, x)
 
 
-def erf(g: Builder, x: Value) -> Value:
-    """Integers truncate to 0 until a float64 rounds to 1. onnxruntime's float32 does so sooner."""
-    return g.Erf(x) if is_float(x.dtype) else sign(g, x / 6)
+def _saturating(op: str, reach: int) -> Function:
+    """Integers truncate to 0 until, at `reach`, a float64 rounds to 1. Runtimes do so sooner."""
+    return lambda g, x: getattr(g, op)(x) if is_float(x.dtype) else sign(g, x / reach)
 
 
 def _scaling(factor: np.float32) -> Function:
@@ -133,7 +133,7 @@ _REAL_FUNCTIONS = {
     "arctan": _library("Atan"),
     "sinh": sinh,
     "cosh": cosh,
-    "tanh": _library("Tanh"),
+    "tanh": _saturating("Tanh", 20),
     "arcsinh": _library("Asinh"),
     "arccosh": _library("Acosh"),
     "arctanh": _library("Atanh"),
@@ -158,7 +158,7 @@ register_unary("square _npi_square", _integers_as_floats(lambda g, x: x * x))
 register_unary("reciprocal _npi_reciprocal", _integers_as_floats(native("Reciprocal")))
 register_unary("rsqrt", c_function(lambda g, x: g.Reciprocal(g.Sqrt(x))))
 register_unary("rcbrt", c_function(lambda g, x: g.Reciprocal(_cube_root(g, x))))
-register_unary("erf", erf)
+register_unary("erf", _saturating("Erf", 6))
 
 # Ten to this power takes every float64 to 0 or to infinity.
 _MOST_DECIMALS = 650

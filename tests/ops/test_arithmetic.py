@@ -136,3 +136,7 @@ def test_misfits(refused):
     refused("both float32 and float16", "elemwise_add", floats(2), floats(2, dtype="f2"))
     refused("both float32 and int32", "elemwise_add", floats(7), weight(INTEGERS))
     refused("truncates to 0", "_div_scalar", INTEGERS, scalar=0.5)
+
+
+def test_logaddexp_of_integers(roundtrip):
+    roundtrip("_npi_logaddexp_scalar", np.int32([-128, -3, 2, 131]), scalar=2, mxnet=2)

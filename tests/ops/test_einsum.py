@@ -38,3 +38,8 @@ def test_matrix_product_is_one_node(roundtrip):
 )
 def test_bad_subscripts(refused, subscripts, message):
     refused(message, "_npi_einsum", floats(2, 3), subscripts=subscripts, num_args=1)
+
+
+def test_dynamic_summed_axis_broadcasts(roundtrip):
+    operands, dynamic = (floats(2, 1), floats(3)), [("N", "K"), (3,)]
+    roundtrip("_npi_einsum", *operands, subscripts="...i,...i->...", num_args=2, dynamic=dynamic)

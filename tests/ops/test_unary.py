@@ -81,3 +81,7 @@ def test_smooth_l1(roundtrip, attrs):
 def test_hyperbolic_functions_keep_the_digits_of_float64(roundtrip, op):
     roundtrip(op, np.int64([0, 1, -20, 25]))
     roundtrip(op, np.float64([0, 1e-9, -0.3, 30, -710.2, 711, -np.inf, np.nan]), tolerance=1e-14)
+
+
+def test_tanh_of_integers(roundtrip):
+    roundtrip("tanh", np.int32([-20, -19, 0, 18, 19, 20]))

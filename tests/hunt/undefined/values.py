@@ -71,3 +71,35 @@ def shapes_that_differ(attrs, inputs, outputs):
 def integer_that_a_double_rounds(attrs, inputs, outputs):
     """MXNet loses its last digits on the way. The converters state that they keep them."""
     return any(x.dtype == np.int64 and (np.abs(x.astype("f8")) > 2**53).any() for x in inputs)
+
+
+@rule("(_npi_)?(exp|expm1|sinh|cosh)")
+def truncation_of_the_last_digit(attrs, inputs, outputs):
+    """The integer result hangs on how the C library rounds a double."""
+    if outputs[0].dtype.kind not in "iu":
+        return False
+    return (np.abs(outputs[0].astype("f8")) > 2**48).any()
+
+
+@rule("mish")
+def mish_of_almost_the_input(attrs, inputs, outputs):
+    """There its factor is within a rounding error of 1, and an integer result is truncated."""
+    return inputs[0].dtype.kind in "iu" and np.isin(inputs[0], (18, 19)).any()
+
+
+@rule("expm1")
+def expm1_of_almost_minus_one(attrs, inputs, outputs):
+    """There it is within a rounding error of -1, and an integer result is truncated."""
+    return inputs[0].dtype.kind == "i" and np.isin(inputs[0], (-36, -37)).any()
+
+
+@rule("gamma")
+def factorial_that_is_missed(attrs, inputs, outputs):
+    """From 13 on, the C library's can fall a rounding error short, and an integer is truncated."""
+    return inputs[0].dtype.kind in "iu" and (inputs[0] >= 13).any()
+
+
+@rule("_contrib_interleaved_matmul_selfatt_.*")
+def width_that_heads_do_not_divide(attrs, inputs, outputs):
+    """MXNet does not check, and its strides then mix the items of a batch."""
+    return inputs[0].shape[-1] % (3 * int(attrs["heads"])) != 0
