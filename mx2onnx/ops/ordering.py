@@ -14,11 +14,15 @@ def flat_if_no_axis(g: Builder, x: Value, axis: int | None) -> tuple[Value, int]
     return (g.reshape(x, [x.size]), 0) if axis is None else (x, g.axis(x, axis))
 
 
+def need_values(x: Value, count: Size) -> None:
+    if count == 0:
+        raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
+
+
 def _position(g: Builder, op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
     is_flat = axis is None or (x.rank == 0 and axis in (0, -1))
     values, axis = flat_if_no_axis(g, x, None if is_flat else axis)
-    if values.shape[axis] == 0:
-        raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
+    need_values(x, values.shape[axis])
     found = getattr(g, op)(values, axis=axis, keepdims=keepdims)
     return g.reshape(found, [1] * x.rank) if is_flat and keepdims else found
 

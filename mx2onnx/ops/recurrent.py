@@ -32,9 +32,8 @@ class Cell(NamedTuple):
 def concatenate_parameters(
     g: Builder, first: Weight, *others: Weight, dim: int | None = 1
 ) -> Value:
-    if dim is None:
-        return g.concat([g.reshape(part, [part.size]) for part in (first, *others)], 0)
-    return g.concat([first, *others], dim)
+    """Unlike Concat, it does not flatten its inputs when `dim` is None."""
+    return g.concat([first, *others], dim or 0)
 
 
 @register("RNN", outputs=("output", "state_output", "statecell_output"))

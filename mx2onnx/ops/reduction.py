@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.sizes import bounds, product
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
-from .ordering import flat_if_no_axis
+from .ordering import flat_if_no_axis, need_values
 from .promotion import is_float
 
 Reducer: TypeAlias = Callable[[Builder, Value, Ints, bool], Value]
@@ -105,8 +105,7 @@ def mean(
 
 def _extreme(op: str) -> Reducer:
     def reduce(g: Builder, x: Value, axes: Ints, keepdims: bool) -> Value:
-        if count_along(x, axes) == 0:
-            raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
+        need_values(x, count_along(x, axes))
         y = g.reduce(op, x, axes, keepdims)
         if not axes or not is_float(x.dtype):
             return y

@@ -15,7 +15,7 @@ from . import (
     Value,
     register,
 )
-from .ordering import flat_if_no_axis, ranked
+from .ordering import flat_if_no_axis, need_values, ranked
 from .promotion import is_float, need_integers
 from .reduction import (
     count_along,
@@ -103,6 +103,7 @@ def percentile(
     g.need_rank(q, 0, 1, what="its q")
     axes = numpy_axes(g, x, axis)
     count, dtype = count_along(x, axes), np.float64 if x.dtype == np.float64 else np.float32
+    need_values(x, count)
     ordered, _ = ranked(g, g.cast(reduced_axes_first(g, x, axes), dtype), 0, ascending=True)
 
     # The rounding of the place decides between neighbours, so these are MXNet's very types.

@@ -112,3 +112,7 @@ def test_refusals(refused):
     refused("number of its parameters", "RNN", x, weight(parameters[1:]), *states, **attrs)
     refused("its state", "RNN", x, weight(parameters), states[0][:, 1:], **attrs)
     refused("only an LSTM", "RNN", x, weight(parameters), *states, **attrs | {"projection_size": 2})
+
+
+def test_parameters_joined_without_an_axis(roundtrip):
+    roundtrip("_rnn_param_concat", floats(1, 2), floats(2, 2), dim=None, num_args=2, mxnet=2)

@@ -62,3 +62,7 @@ def test_unique_of_nothing(roundtrip):
 
 def test_variance_of_nothing_with_degrees_of_freedom(roundtrip):
     roundtrip("_npi_var", floats(0, 5), ddof=3, mxnet=2, dynamic=False)
+
+
+def test_percentile_of_nothing(refused):
+    refused("no values", "_npi_percentile", floats(0, 3), q_scalar=40)
