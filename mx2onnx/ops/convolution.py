@@ -139,6 +139,8 @@ def deconvolution(
         x, weight, bias, group=num_group, output_padding=lengthening, **window.attributes()
     )
     y = g.with_shape(y, [None, num_filter, *[None] * len(kernel)])
+    if any(is_static(size) and size < 1 for size in y.shape[2:]):
+        raise ShapeError(f"its pad {window.pad} leaves nothing of {x}. Give a larger input.")
     for axis, (extra, size) in enumerate(zip(surplus, target_shape), 2):
         y = g.narrow(y, axis, (extra + 1) // 2, size)
     return in_layout(g, y, layout)

@@ -37,6 +37,8 @@ def pad(
         if x.size == 0:
             return g.full([sum(parts) for parts in zip(x.shape, befores, afters)], fill, x.dtype)
         return g.Pad(x, befores + afters, fill if fill else None)
+    if any(size == 0 and (a or b) for size, a, b in zip(x.shape, befores, afters)):
+        raise ShapeError(f"{x} has nothing to pad with in the mode {mode!r}. Check its shape.")
     if mode == "edge" or (mode == "reflect" and _reflects_once(x, befores, afters)):
         return g.Pad(x, befores + afters, mode=mode)
     extend = _mirrored if mode in ("reflect", "symmetric") else _with_extremes

@@ -11,10 +11,11 @@ Bounds: TypeAlias = tuple[int | None, ...]
 
 @register("slice")
 def slice_(g: Builder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
-    return x[_slices(begin, end, step)]
+    return x[_slices(g, x, begin, end, step)]
 
 
-def _slices(begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
+def _slices(g: Builder, x: Value, begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
+    g.axis(x, 0)  # MXNet has no kernel for a scalar, and leaves the result unwritten.
     step = (None,) * len(begin) if step in ((), (None,)) else step
     if not len(begin) == len(end) == len(step) or 0 in step:
         raise ExportError(
@@ -36,6 +37,7 @@ def slice_axis(g: Builder, x: Value, *, axis: int, begin: int, end: int | None) 
 
 @register("slice_like")
 def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> Value:
+    g.axis(x, 0)
     if not axes:
         g.need_rank(like, x.rank, what="its second input")
     shape = list(x.shape)
@@ -53,7 +55,7 @@ def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> 
 def slice_assign(
     g: Builder, x: Value, values: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()
 ) -> Value:
-    slices = _slices(begin, end, step)
+    slices = _slices(g, x, begin, end, step)
     g.need_shape(values, x[slices].shape, "its second input")
     return _assigned(g, x, slices, values)
 
@@ -62,12 +64,11 @@ def slice_assign(
 def slice_assign_scalar(
     g: Builder, x: Value, *, scalar: float = 0.0, begin: Bounds, end: Bounds, step: Bounds = ()
 ) -> Value:
-    slices = _slices(begin, end, step)
+    slices = _slices(g, x, begin, end, step)
     return _assigned(g, x, slices, g.full(x[slices].shape, converted(scalar, x.dtype), x.dtype))
 
 
 def _assigned(g: Builder, x: Value, slices: tuple[slice, ...], values: Value) -> Value:
-    g.axis(x, 0)  # MXNet writes nothing to a scalar.
     if values.size == 0:
         return x
     positions = [g.arange(size)[part] for size, part in zip(x.shape, slices)]

@@ -108,3 +108,8 @@ def test_deconvolution_misfits(refused):
     inputs = "Deconvolution", floats(1, 2, 3), weight(floats(2, 1, 2))
     refused("cannot give the target_shape", *inputs, kernel=2, num_filter=1, target_shape=5)
     refused("less than its stride", *inputs, kernel=2, num_filter=1, adj=1)
+
+
+def test_deconvolution_padded_to_nothing(refused):
+    inputs = floats(2, 3, 2), weight(floats(3, 1, 1))
+    refused("leaves nothing", "Deconvolution", *inputs, kernel=(1,), pad=(1,), num_filter=1)

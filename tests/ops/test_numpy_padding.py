@@ -37,3 +37,7 @@ def test_extremes_skip_nan_unless_it_is_first(roundtrip):
 
 def test_misfit(refused):
     refused("two widths", "_npi_pad", floats(2, 2), pad_width=((1, 1),))
+
+
+def test_an_empty_axis_has_no_edge(refused):
+    refused("nothing to pad", "_npi_pad", floats(2, 0), pad_width=((0, 0), (1, 1)), mode="edge")

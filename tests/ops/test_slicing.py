@@ -57,5 +57,6 @@ def test_misfits(refused):
     refused(r"must be \[2, 5, 3\]", "_slice_assign", X, floats(1, 5, 3), begin=(1,), end=(3,))
 
 
-def test_assigning_to_a_scalar(refused):
+def test_a_scalar_has_no_slices(refused):
     refused("no axis 0", "_slice_assign_scalar", floats(), begin=(), end=(), numpy=True)
+    refused("no axis 0", "slice_like", floats(), floats(), numpy=True)

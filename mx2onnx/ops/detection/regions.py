@@ -25,7 +25,8 @@ def roi_align(
 ) -> Value:
     """A negative image index gives zeros, which feature pyramids rely on.
 
-    Limits: `aligned` needs opset 16.
+    Limits: `aligned` needs opset 16. For a negative index the export follows MXNet's GPU kernel.
+    Its CPU kernel leaves that region unwritten, and zeroes one value elsewhere by mistake.
     """
     images, count = _images(g, x, rois, *pooled_size), rois.shape[0]
     y = g.RoiAlign(

@@ -36,3 +36,15 @@ def target_of_another_size(attrs, inputs, outputs):
 def parts_of_different_shapes(attrs, inputs, outputs):
     """MXNet forgets to compare them, and copies their bytes. With fixed sizes it is refused."""
     return len({array.shape for array in inputs}) > 1
+
+
+@rule("_contrib_ROIAlign")
+def negative_image_index(attrs, inputs, outputs):
+    """The CPU kernel leaves that region unwritten, and zeroes one value elsewhere by mistake."""
+    return (inputs[1][:, 0] <= -1).any()
+
+
+@rule("Deconvolution")
+def padded_to_nothing(attrs, inputs, outputs):
+    """MXNet forgets to check that something is left. With fixed sizes it is refused."""
+    return 0 in outputs[0].shape[2:] and inputs[0].size > 0
