@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..graph.sizes import is_static
-from . import Builder, Ints, ShapeError, Size, Value, Weight, register
+from . import Builder, Ints, Shape, ShapeError, Size, Value, Weight, register
 from .dense import checked_bias
 
 Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
@@ -46,10 +46,18 @@ class Window(NamedTuple):
             "pads": self.pad * 2,
         }
 
+    def positions(self, sizes: Shape) -> list[Size]:
+        """How many places it takes along each axis. It must fit at least once."""
+        parts = zip(sizes, self.pad, self.reach, self.stride)
+        counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
+        if any(is_static(count) and count < 1 for count in counts):
+            raise ShapeError(
+                f"its kernel {self.kernel} exceeds {list(sizes)}. Give a larger input."
+            )
+        return counts
+
     def check_fits(self, x: Value) -> None:
-        for size, reach, pad in zip(x.shape[2:], self.reach, self.pad):
-            if isinstance(size, int) and size + 2 * pad < reach:
-                raise ShapeError(f"its kernel {self.kernel} exceeds {x}. Give a larger input.")
+        self.positions(x.shape[2:])
 
 
 def channels_first(g: Builder, x: Value, layout: Layout) -> Value:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import Builder, DType, ExportError, Ints, ShapeError, Value, register
+from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
 
 # None and the flag -1 both ask for the default type.
 AnyDType: TypeAlias = DType | Literal[-1] | None
@@ -26,8 +26,9 @@ def converted(numbers: Any, dtype: DType) -> np.ndarray:
         return array.astype(dtype)
 
 
-def _filled(g: Builder, shape: Ints | None, value: float, dtype: AnyDType, numpy: bool) -> Value:
+def stated_shape(g: Builder, shape: Ints | None, numpy: bool = False) -> list[Size]:
     """A size of 0, or -1 under NumPy's rules, is one that MXNet infers from the layers after."""
+    numpy = numpy or g.numpy_shapes
     if shape is None or not (shape or numpy):
         raise ExportError(
             "it has no shape, not even a rank. Give it one in the symbol file, or name the layer "
@@ -35,18 +36,23 @@ def _filled(g: Builder, shape: Ints | None, value: float, dtype: AnyDType, numpy
         )
     if min(shape, default=0) < -1:
         raise ExportError(f"its shape {shape} has a negative size. Check the symbol file.")
-    sizes = [g.open_size() if size < (0 if numpy else 1) else size for size in shape]
-    return g.full(sizes, converted(value, chosen(dtype)), chosen(dtype))
+    return [g.open_size() if size < (0 if numpy else 1) else size for size in shape]
+
+
+def _filled(
+    g: Builder, shape: Ints | None, value: float, dtype: AnyDType, numpy: bool = False
+) -> Value:
+    return g.full(stated_shape(g, shape, numpy), converted(value, chosen(dtype)), chosen(dtype))
 
 
 @register("_zeros")
 def zeros(g: Builder, *, shape: Ints | None = (), dtype: AnyDType = None) -> Value:
-    return _filled(g, shape, 0, dtype, g.numpy_shapes)
+    return _filled(g, shape, 0, dtype)
 
 
 @register("_ones")
 def ones(g: Builder, *, shape: Ints | None = (), dtype: AnyDType = None) -> Value:
-    return _filled(g, shape, 1, dtype, g.numpy_shapes)
+    return _filled(g, shape, 1, dtype)
 
 
 @register("_zeros_without_dtype")
@@ -56,7 +62,7 @@ def zeros_without_dtype(g: Builder, *, shape: Ints | None = None, dtype: AnyDTyp
 
 @register("_full")
 def full(g: Builder, *, shape: Ints | None = None, dtype: AnyDType = None, value: float) -> Value:
-    return _filled(g, shape, value, dtype, g.numpy_shapes)
+    return _filled(g, shape, value, dtype)
 
 
 @register("_npi_zeros")

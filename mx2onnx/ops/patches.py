@@ -2,8 +2,8 @@
 
 import math
 
-from ..graph.sizes import is_static, product
-from . import Builder, ExportError, Ints, Shape, ShapeError, Size, Value, register
+from ..graph.sizes import product
+from . import Builder, ExportError, Ints, Size, Value, register
 from .convolution import Window
 
 
@@ -20,7 +20,7 @@ def im2col(
     """MXNet runs it in two dimensions only."""
     window = Window.of(kernel, stride, dilate, pad)
     g.need_rank(x, 4)
-    counts = _positions(window, x.shape[2:])
+    counts = window.positions(x.shape[2:])
     y = g.Pad(x, [0, 0, *window.pad] * 2) if any(window.pad) else x
     for i in (1, 0):
         y = _shifted_runs(g, y, 2 + i, kernel[i], window.dilate[i], counts[i], window.stride[i])
@@ -44,7 +44,7 @@ def col2im(
     Limits: before opset 18, an infinity or NaN spreads through its patch.
     """
     window = Window.of(kernel, stride, dilate, pad)
-    batch, rows, _ = g.need_shape(x, [None, None, product(_positions(window, output_size))])
+    batch, rows, _ = g.need_shape(x, [None, None, product(window.positions(output_size))])
     channels = rows // math.prod(kernel)
     g.same_size(rows, channels * math.prod(kernel), f"axis 1 of {x} and a whole number of kernels")
     y = g.Col2Im(
@@ -75,7 +75,7 @@ def correlation(
     g.need_rank(a, 4)
     batch, _, *sizes = g.need_shape(b, a.shape, "its second input")
     height, width = (size + 2 * (pad_size - max_displacement) for size in sizes)
-    _positions(Window.of((kernel_size,) * 2), (height, width))
+    Window.of((kernel_size,) * 2).positions((height, width))
     radius, unused = divmod(max_displacement, stride2)
     side = 2 * radius + 1
 
@@ -91,15 +91,6 @@ def correlation(
     if kernel_size == 1:
         return y[:, :, ::stride1, ::stride1]
     return g.AveragePool(y, kernel_shape=[kernel_size] * 2, strides=[stride1] * 2)
-
-
-def _positions(window: Window, sizes: Shape) -> list[Size]:
-    """How many places the window takes along each axis."""
-    parts = zip(sizes, window.pad, window.reach, window.stride)
-    counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
-    if any(is_static(count) and count < 1 for count in counts):
-        raise ShapeError(f"its kernel {window.kernel} exceeds {list(sizes)}. Give a larger input.")
-    return counts
 
 
 def _shifted_runs(

@@ -7,12 +7,7 @@ import numpy as np
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
 from .ranges import check_count
 from .reshaping import ravel
-
-_NEAREST = {
-    "mode": "nearest",
-    "nearest_mode": "floor",
-    "coordinate_transformation_mode": "asymmetric",
-}
+from .resizing import NEAREST
 
 
 def broadcast(g: Builder, x: Value, shape: Sequence[Size]) -> Value:
@@ -93,17 +88,12 @@ def _upsampled(g: Builder, x: Value, axis: int, factor: int) -> Value:
     """Detectors upsample by repeating the rows and then the columns. Both become one Resize."""
     scales = np.ones(4, np.float32)
     node = x.node
-    if (
-        node is not None
-        and node.op == "Resize"
-        and node.attrs == _NEAREST
-        and len(node.inputs) == 3
-    ):
+    if node is not None and node.op == "Resize" and node.attrs == NEAREST and len(node.inputs) == 3:
         earlier = node.operands[-1]
         if earlier.is_constant and not (earlier.numpy() % 1).any():
             x, scales = node.operands[0], earlier.numpy().copy()
     scales[axis] *= factor
-    return g.Resize(x, None, scales, **_NEAREST)
+    return g.Resize(x, None, scales, **NEAREST)
 
 
 @register("_npi_repeats")

@@ -10,6 +10,11 @@ from ..graph.sizes import is_static
 from . import Builder, ExportError, ShapeError, Size, Value, register
 from .convolution import deconvolution
 
+NEAREST = {
+    "mode": "nearest",
+    "nearest_mode": "floor",
+    "coordinate_transformation_mode": "asymmetric",
+}
 # A scale that is a multiple of one over this gives exact products in float32.
 _EXACT_DENOMINATOR = 256
 _NEGLIGIBLE_DRIFT = 1e-5  # In pixels.
@@ -29,17 +34,6 @@ def resize(g: Builder, x: Value, sizes: Sequence[Size | Value], **attrs: str | f
 def _whole_factor(old: Size, new: Size | None) -> int | None:
     factor = None if new is None or old == 0 else new // old
     return factor if isinstance(factor, int) and factor * old == new else None
-
-
-def resize_nearest(g: Builder, x: Value, sizes: Sequence[Size]) -> Value:
-    return resize(
-        g,
-        x,
-        sizes,
-        mode="nearest",
-        coordinate_transformation_mode="asymmetric",
-        nearest_mode="floor",
-    )
 
 
 @register("UpSampling")
@@ -76,7 +70,7 @@ def upsampling(
             factor = height // x.shape[2]
             if (height, width) != (x.shape[2] * factor, x.shape[3] * factor):
                 raise ShapeError(f"{x} does not scale to {height} by {width}. Check its shape.")
-        parts.append(resize_nearest(g, x, [height, width]))
+        parts.append(resize(g, x, [height, width], **NEAREST))
     if multi_input_mode == "concat":
         return g.concat(parts, 1)
     for part in parts[1:]:

@@ -7,6 +7,7 @@ import numpy as np
 from ..graph.sizes import product
 from . import Builder, DType, ExportError, Label, Value, register
 from .normalization import accumulator, lowest
+from .promotion import need_floats
 
 Normalization: TypeAlias = Literal["batch", "null", "valid"]
 
@@ -55,6 +56,7 @@ def _register_masked_softmax(name: str, op: str, masked_result: float) -> None:
         """`normalize` only chooses whether a GPU subtracts the maximum first."""
         if temperature is not None and temperature <= 0:
             raise ExportError("with a mask, the temperature must be positive. Check the symbol.")
+        need_floats(x)
         g.need_rank(mask, x.rank, what="its mask")
         logits = _tempered(g, x, temperature)
         y = _masked(g, op, logits, g.cast(mask, bool), axis, lowest(logits), masked_result)

@@ -89,3 +89,7 @@ def test_misfits(refused):
 def test_cross_entropy_is_capped(roundtrip):
     x = np.array([[1, 2, 3], [50, 0, -50], [0, 1, 0]], np.float32)
     roundtrip("softmax_cross_entropy", x, np.array([0, 2, 1], np.float32))
+
+
+def test_masked_softmax_takes_floats(refused):
+    refused("takes floats", "masked_softmax", np.ones(3, bool), np.ones(3, bool))

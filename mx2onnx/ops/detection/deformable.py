@@ -106,16 +106,12 @@ def _check(
     if len(window.kernel) != 2 or layout not in (None, "NCHW"):
         raise ExportError("MXNet runs it only in two dimensions, as NCHW. Check the symbol file.")
     _, per_group, *_ = g.need_shape(weight, [filters, None, *window.kernel], "its weight")
-    batch, channels, *image = g.need_shape(x, [None, per_group * groups, None, None])
+    batch, channels, *_ = g.need_shape(x, [None, per_group * groups, None, None])
     if min(groups, offset_groups) < 1 or filters % groups or channels % offset_groups != 0:
         raise ShapeError(
             f"{filters} filters must make {groups} groups, and {channels} channels "
             f"{offset_groups}. Check the symbol file."
         )
-    window.check_fits(x)
-    sizes = [
-        (size + 2 * pad - reach) // stride + 1
-        for size, pad, reach, stride in zip(image, window.pad, window.reach, window.stride)
-    ]
+    sizes = window.positions(x.shape[2:])
     taps = window.kernel[0] * window.kernel[1]
     g.need_shape(offset, [batch, 2 * taps * offset_groups, *sizes], "its offset")

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...graph.sizes import is_static, product
 from .. import Builder, DType, ExportError, Floats, Ints, Shape, ShapeError, Size, Value, register
-from ..creation import FLOAT32, AnyDType, chosen
+from ..creation import FLOAT32, AnyDType, chosen, stated_shape
 from .continuous import gumbel
-from .noise import noise_type, parameters, stated_shape, uniform
+from .noise import noise_type, parameters, uniform
 
 INT32, FLOAT64 = DType(np.int32), DType(np.float64)
 # Among more values than this, the 24 bits of a float32 would favour some noticeably.

@@ -42,16 +42,6 @@ def _draw(g: Builder, op: str, shape: Sequence[Size], dtype: AnyDType, **attrs: 
     return getattr(g, f"{op}Like")(g.full(shape, 0, wide), **attrs)
 
 
-def stated_shape(g: Builder, shape: Ints | None) -> list[Size]:
-    """A size of 0, or -1 under NumPy's rules, is one that MXNet infers from the layers after."""
-    if shape is None or not (shape or g.numpy_shapes):
-        raise ExportError(
-            "it has no shape, not even a rank. Give it one in the symbol file, or name the layer "
-            "in `shapes` (--shape) to make it an input."
-        )
-    return [g.open_size() if size < (0 if g.numpy_shapes else 1) else size for size in shape]
-
-
 def parameters(
     g: Builder,
     tensors: Sequence[Value],

@@ -1,5 +1,7 @@
 """Shapes, indexing, layers and detection."""
 
+import ast
+
 import numpy as np
 
 from .rules import rule
@@ -26,9 +28,9 @@ def nothing_but_rounding_error(attrs, inputs, outputs):
     return outputs[0].any() and np.abs(outputs[0]).max() < 1e-5
 
 
-@rule("Reshape")
+@rule("Reshape|_contrib_dynamic_reshape")
 def target_of_another_size(attrs, inputs, outputs):
-    """MXNet forgets to check the old attribute `target_shape`. With fixed sizes it is refused."""
+    """MXNet checks neither `target_shape` nor a shape in a tensor. With fixed sizes we do."""
     return inputs[0].size != outputs[0].size
 
 
@@ -48,3 +50,10 @@ def negative_image_index(attrs, inputs, outputs):
 def padded_to_nothing(attrs, inputs, outputs):
     """MXNet forgets to check that something is left. With fixed sizes it is refused."""
     return 0 in outputs[0].shape[2:] and inputs[0].size > 0
+
+
+@rule("_npi_repeats")
+def not_a_count_for_each_item(attrs, inputs, outputs):
+    """MXNet forgets to compare the two lengths. With fixed sizes it is refused."""
+    items = inputs[0].size if attrs.get("axis", "None") == "None" else len(inputs[0])
+    return len(ast.literal_eval(attrs["repeats"])) not in (1, items)
