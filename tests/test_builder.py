@@ -141,3 +141,8 @@ def test_data_dependent_sizes():
 
 def test_one_divided_by_an_integer_survives_onnxruntimes_optimizer():
     check(lambda g, x: 1 / x * x, lambda x: np.array([0, 1, 1, 0]), np.array([-3, -1, 1, 2]))
+
+
+def test_constants_that_cannot_be_folded_are_refused():
+    with pytest.raises(mx2onnx.ExportError, match="its Gather fails on them"):
+        check(lambda g, x, w: x + g.Gather(w, 7), lambda x, w: x, floats(2), weight(floats(3)))

@@ -74,6 +74,16 @@ def _nodes_to_run(value: Value) -> list[Node]:
 
 
 def run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
+    try:
+        return _run(node, arrays)
+    except (IndexError, ValueError, TypeError, ArithmeticError, RuntimeError) as error:
+        raise ExportError(
+            f"node {node.layer!r} has only constant inputs, and its {node.op} fails on them: "
+            f"{error}. Check that the params belong to this symbol."
+        ) from error
+
+
+def _run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
     """ONNX's reference implementation is slow to import, so the usual operators are done here."""
     with np.errstate(all="ignore"):
         if node.op in RESHAPING_OPS:

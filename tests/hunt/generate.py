@@ -160,10 +160,15 @@ class Graph:
             ctypes.CDLL(None).mallopt(M_PERTURB, filler)
             runs.append(mxnet_worker.run(text, self.arrays))
         check_alike(runs[0][1], runs[1][1])
+        # A few operators overwrite their input, or its shape, for whatever else reads it.
+        alone = {tuple(entry): array for entry, array in self.results}
+        check_alike([alone[tuple(head)] for head in self.heads], runs[0][1])
+        everything = [*self.arrays.values(), *alone.values()]
         return {
             "symbol": text,
             "arrays": {name: encoded(array) for name, array in self.arrays.items()},
             "weights": self.weights,
+            "has_halves": any(array.dtype == np.float16 for array in everything),
             "names": runs[0][0],
             "outputs": [encoded(array) for array in runs[0][1]],
         }

@@ -74,7 +74,7 @@ def judge(graph):
     ]
     opset = random.choice([17, 17, random.randint(OLDEST_OPSET, NEWEST_OPSET)])
     expected = [decoded(text) for text in graph["outputs"]]
-    has_halves = "float16" in graph["symbol"] or any(a.dtype == np.float16 for a in arrays.values())
+    has_halves = graph["has_halves"]
     tolerance = ROOM[has_halves] * tolerance_for(np.dtype("float16" if has_halves else "float32"))
     try:
         result = case.check(expected, shapes if share else None, opset, tolerance)

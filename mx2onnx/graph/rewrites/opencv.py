@@ -5,6 +5,7 @@ from typing import Any
 
 from ..builder import GraphBuilder
 from ..ir import Value
+from ..sizes import is_static
 from . import rewrite
 
 
@@ -28,10 +29,11 @@ def reverse_sequence(
     return g.GatherElements(x, g.broadcast_to(sources, x.shape), axis=time_axis)
 
 
-def _global_pool(reduction: str, g: GraphBuilder, x: Value) -> Value | None:
+def _global_pool(op: str, g: GraphBuilder, x: Value) -> Value | None:
     """OpenCV 4's global poolings are for images alone."""
-    return g.reduce(reduction, x, [2, 3, 4], keepdims=True) if x.rank == 5 else None
+    is_video = x.rank == 5 and is_static(*x.shape[2:])
+    return getattr(g, op)(x, kernel_shape=x.shape[2:]) if is_video else None
 
 
-rewrite("GlobalAveragePool")(functools.partial(_global_pool, "ReduceMean"))
-rewrite("GlobalMaxPool")(functools.partial(_global_pool, "ReduceMax"))
+for _op in ("AveragePool", "MaxPool"):
+    rewrite(f"Global{_op}")(functools.partial(_global_pool, _op))
