@@ -29,12 +29,19 @@ def log_sigmoid(g: Builder, x: Value) -> Value:
     return -g.Softplus(-x)
 
 
+@_on_floats
+def softsign(g: Builder, x: Value) -> Value:
+    if x.dtype == np.float64:  # onnxruntime's Softsign is for float32 alone.
+        return x / (g.Abs(x) + 1)
+    return g.Softsign(x)
+
+
 _FUNCTIONS: dict[str, Function] = {
     "relu": relu,
     "sigmoid": sigmoid,
     "tanh": _on_floats(native("Tanh")),
     "softrelu": _on_floats(native("Softplus")),
-    "softsign": _on_floats(native("Softsign")),
+    "softsign": softsign,
     "log_sigmoid": log_sigmoid,
     "mish": _on_floats(native("Mish")),
 }

@@ -119,3 +119,7 @@ def test_dropouts_are_neither_folded_nor_merged(make_case):
     result = make_case("elemwise_sub", first, second).run()
     assert result.op_types.count("RandomUniform") == 2
     assert set(result.outputs[0]) == {-2, 0, 2}
+
+
+def test_softsign_of_large_integers(roundtrip):
+    roundtrip("softsign", np.int32([-(2**31), 2**30, 3]))
