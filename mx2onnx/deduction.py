@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from .errors import DynamicSizeError, ExportError, OpsetError, ShapeError
-from .graph.sizes import Atom, Dim, Size, symbol
+from .graph.sizes import Atom, Dim, Shape, Size, is_static, symbol, symbols_in
 from .inputs import GivenShape
 from .read.attributes import Ints, parser_for
 from .read.symbol import Entry, walk
@@ -18,7 +18,7 @@ from .translation import InputType, Translation, Translator
 
 _RANKS = (2, 4, 3, 5, 1)
 _MOST_TRIES = 200
-_AXIS_NAMES = {3: "W", 4: "HW", 5: "DHW"}
+_SPATIAL_NAMES = {4: "HW", 5: "DHW"}
 
 
 class Deduction:
@@ -146,20 +146,28 @@ class Deduction:
         return chosen, result
 
     def _with_usual_names(self, result: Translation) -> Translation:
-        """N, H and W, where there is one input and its fixed channels show the layout."""
-        if len(self.plan.inputs) != 1 or not self.unshaped:
+        """N, H and W, where one image's fixed channels show its layout, or only a batch is left."""
+        shapes = [result.types[name].shape for name in self.unshaped]
+        used = {a for t in result.types.values() for size in t.shape for a in symbols_in(size)}
+        images = [shape for shape in shapes if _is_image(shape)]
+        if len(images) == 1:
+            axes = [size.atom for size in images[0] if isinstance(size, Dim)]
+            names = dict(zip(axes, "N" + _SPATIAL_NAMES[len(images[0])]))
+        elif len(used) == 1 and shapes and all(is_static(*shape[1:]) for shape in shapes):
+            names = dict.fromkeys(used, "N")
+        else:
             return result
-        ((name, found),) = result.types.items()
-        rank, shape = len(found.shape), found.shape
-        dynamic = [axis for axis, size in enumerate(shape) if isinstance(size, Dim)]
-        is_image = rank > 3 and dynamic in ([0, *range(2, rank)], [*range(rank - 1)])
-        if not (dynamic == [0] or is_image) or len({*shape}) < len(dynamic) + (rank > 1):
-            return result
-        names = dict(zip(dynamic, "N" + _AXIS_NAMES.get(rank, "")))
-        named = tuple(
-            symbol(names[axis]) if axis in names else size for axis, size in enumerate(shape)
-        )
-        return self.translator.translate({name: InputType(found.dtype, named)})
+        free = used & self.translator.anonymous
+        sizes = {
+            a: symbol(names[a]) for a in free if a in names and Atom(names[a], "input") not in used
+        }
+        return self.translator.translate({k: t.substituted(sizes) for k, t in result.types.items()})
+
+
+def _is_image(shape: Shape) -> bool:
+    dynamic = [axis for axis, size in enumerate(shape) if isinstance(size, Dim)]
+    layouts = [0, *range(2, len(shape))], [*range(len(shape) - 1)]
+    return len(shape) in _SPATIAL_NAMES and dynamic in layouts and len({*shape}) == len(shape)
 
 
 def _ambiguity(chosen: Mapping[str, InputType], names: Sequence[str]) -> ExportError:

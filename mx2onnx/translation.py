@@ -19,6 +19,9 @@ class InputType:
     dtype: np.dtype
     shape: Shape
 
+    def substituted(self, sizes: Mapping[Atom, Size]) -> "InputType":
+        return InputType(self.dtype, tuple(substitute(size, sizes) for size in self.shape))
+
 
 @dataclass
 class Translation:
@@ -61,10 +64,7 @@ class Translator:
                 fixed.update(axes)
                 settled = {}
                 sizes = {atom: size for atom, (size, _) in axes.items()}
-                types = {
-                    name: InputType(t.dtype, tuple(substitute(size, sizes) for size in t.shape))
-                    for name, t in types.items()
-                }
+                types = {name: t.substituted(sizes) for name, t in types.items()}
             elif solved:
                 settled.update({atom: size for atom, (size, _) in solved.items()})
             else:

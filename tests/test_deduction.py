@@ -53,7 +53,7 @@ def test_channels_that_are_split_first():
 def test_several_inputs_share_the_axes_that_must_be_equal():
     net = Net()
     net.op("Concat", "both", net.dense("a", net.var("x"), 3, 4), net.dense("b", net.var("y"), 5, 2))
-    assert inputs_of(net) == {"x": ["x_0", 3], "y": ["x_0", 5]}
+    assert inputs_of(net) == {"x": ["N", 3], "y": ["N", 5]}
     assert inputs_of(net, {"y": ("batch", 5)}) == {"x": ["batch", 3], "y": ["batch", 5]}
 
 

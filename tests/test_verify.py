@@ -143,9 +143,19 @@ def test_equal_values_may_be_sorted_in_any_order(verified):
 def test_what_mxnet_cannot_run_as_it_is(verified):
     assert "in float32" in str(report := verified(classifier(np.float16))) and report.ok
     net = Net()
+    net.op("broadcast_add", "sum", net.var("length"), net.weight("steps", 2, 3))
+    assert verified(net, shapes=(2, 1), dtypes="int64").ok
+    net = Net()
     label = net.op("Reshape", "flat", net.var("label"), shape=(-1,))
     net.op("SoftmaxOutput", "softmax", net.dense("fc", net.var("data"), 3, 4), label)
     assert verified(net).ok
+
+
+@needs_mxnet
+def test_an_output_that_says_little_is_pointed_out(verified):
+    net = Net()
+    net.op("relu", "relu", net.op("negative", "minus", net.var("data")))
+    assert "is 0.0 throughout" in str(verified(net, shapes=(4, 9))).replace("-0.0", "0.0")
 
 
 @needs_mxnet

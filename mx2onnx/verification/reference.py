@@ -9,11 +9,14 @@ from ..read.symbol import Entry, Layer, walk
 from .oracle import LocalMXNet, MXNetFailure, RemoteMXNet
 from .pairing import Pair
 
+_IDS = (np.int32, np.int64)
+
 
 class Reference:
     def __init__(self, pair: Pair, mxnet: LocalMXNet | RemoteMXNet) -> None:
         self.pair, self.mxnet = pair, mxnet
-        # MXNet has no float16 convolution or product on a CPU. Then it runs in float32.
+        # MXNet has no float16 convolution or product on a CPU, and seldom takes ids as integers
+        # if the model was trained on floats. It then gets float32 for both.
         self.is_widened = False
 
     def run(
@@ -23,25 +26,28 @@ class Reference:
         try:
             arrays = self._run(inputs, entries)
         except MXNetFailure:
-            if self.is_widened or np.dtype(np.float16) not in self.pair.dtypes:
+            has_integers = any(array.dtype in _IDS for array in inputs.values())
+            if self.is_widened or not (has_integers or np.dtype(np.float16) in self.pair.dtypes):
                 raise
             self.is_widened = True
             arrays = self._run(inputs, entries)
-        is_half = [self.pair.builder.value_of(entry).dtype == np.float16 for entry in entries]
-        return {
-            entry: array.astype(np.float16) if half and self.is_widened else array
-            for entry, array, half in zip(entries, arrays, is_half)
-        }
+        return {entry: self._narrowed(entry, array) for entry, array in zip(entries, arrays)}
+
+    def _narrowed(self, entry: Entry, array: np.ndarray) -> np.ndarray:
+        dtype = self.pair.builder.value_of(entry).dtype
+        if not self.is_widened or array.dtype != np.float32:
+            return array
+        is_whole = dtype in _IDS and np.array_equal(array, np.round(array))
+        return array.astype(dtype) if dtype == np.float16 or is_whole else array
 
     def _run(self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]) -> list[np.ndarray]:
         plan = self.pair.plan
         arrays, file = dict(inputs), None if self.is_widened else self.pair.params_file
         if file is None:
             arrays.update({name: tensor.load() for name, tensor in plan.weights.items()})
-        if self.is_widened:
-            arrays = {
-                k: a.astype(np.float32) if a.dtype == np.float16 else a for k, a in arrays.items()
-            }
+        for name, array in arrays.items() if self.is_widened else ():
+            if array.dtype == np.float16 or (name in inputs and array.dtype in _IDS):
+                arrays[name] = array.astype(np.float32)
         return self.mxnet.run(to_json(plan.symbol, self._copied(entries)), arrays, file).arrays
 
     def _copied(self, entries: Sequence[Entry]) -> list[Entry]:

@@ -47,7 +47,7 @@ class Report:
     fault: str = ""
     obstacle: str = ""
     mxnet_version: str = ""
-    # Whether MXNet computed in float32 what the model has in float16.
+    # Whether MXNet computed in float32 what the file has in float16 or as integer inputs.
     is_widened: bool = False
 
     @property
@@ -80,7 +80,7 @@ class Report:
             )
             return f"{ran}othing was compared with MXNet: {self.obstacle}"
         verdict = "Verified against" if self.ok else "Mismatch with"
-        how = " (in float32, since it cannot run this in float16)" if self.is_widened else ""
+        how = " (in float32, since it cannot run these types)" if self.is_widened else ""
         lines = [f"{verdict} MXNet {self.mxnet_version}{how}, on {runs or 'no inputs'}:"]
         lines += [f"  {output}" for output in self.outputs]
         if first := self.first_layer:

@@ -9,7 +9,7 @@ from ..builder import Builder
 from ..graph.sizes import Atom, Dim, substitute, symbols_in
 from ..read.aliases import canonical
 from ..read.symbol import Layer
-from ..translation import InputType, Translation, Translator
+from ..translation import Translation, Translator
 
 _IMAGE_SIZES = (64, 96, 128, 160, 224, 256, 320, 512, 32, 16)
 _LENGTHS = (8, 13, 16, 24, 32, 64, 128, 4)
@@ -31,10 +31,7 @@ def make_samples(translator: Translator, dynamic: Translation) -> list[dict[str,
     used: list[dict[Atom, int]] = []
     for second in (False, True):
         for sizes in itertools.islice(_fitting_sizes(dynamic, used, second), _MOST_TRIES):
-            types = {
-                name: InputType(t.dtype, tuple(substitute(size, sizes) for size in t.shape))
-                for name, t in dynamic.types.items()
-            }
+            types = {name: t.substituted(sizes) for name, t in dynamic.types.items()}
             static = translator.translate(types)
             if static.error is None:
                 random = np.random.RandomState(len(samples))

@@ -156,7 +156,13 @@ class Trial:
             np.where(errors > 0, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf), 0).max(initial=0)
         )
         worst = float(errors.max(initial=0))
-        return Difference(name, worst <= self.tolerance, largest, worst)
+        is_flat = not worst and expected.size > 16 and (expected == expected.flat[0]).all()
+        remark = (
+            f"it is {expected.flat[0]} throughout, so try real data with --sample"
+            if is_flat
+            else ""
+        )
+        return Difference(name, worst <= self.tolerance, largest, worst, remark)
 
     def _rows_match(
         self, got: Sequence[np.ndarray], expected: Mapping[Entry, np.ndarray], index: int
