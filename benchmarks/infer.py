@@ -4,6 +4,8 @@ infer.py onnxruntime INPUTS.npz FIRST.onnx [SECOND.onnx]
 infer.py mxnet INPUTS.npz SYMBOL PARAMS
 """
 
+import contextlib
+import functools
 import json
 import os
 import sys
@@ -42,7 +44,13 @@ def in_onnxruntime(feed, *paths):
     with tempfile.TemporaryDirectory() as folder:
         session(paths[0], optimized := os.path.join(folder, "optimized.onnx"))
         ops = [node.op_type for node in onnx.load(optimized).graph.node]
-    runs = [lambda loaded=loaded: loaded.run(None, feed) for loaded in map(session, paths)]
+    runs = []
+    for path in paths:
+        with contextlib.suppress(Exception):  # Some of mx.onnx's files do not load or run.
+            run = functools.partial(session(path).run, None, feed)
+            run()
+            runs.append(run)
+        assert runs, f"{path} does not run"
     return {"seconds": least_seconds(runs), "fused": [op for op in ops if op.endswith(FUSED)]}
 
 

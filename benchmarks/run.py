@@ -25,6 +25,8 @@ INFERENCES = [
     "nlp/standard_lstm_lm_200",
 ]
 FLOOR = "import onnx, shutil, sys; shutil.copyfile(*sys.argv[1:])"
+SHAPES = """import json, sys, numpy
+print(json.dumps({name: array.shape for name, array in numpy.load(sys.argv[1]).items()}))"""
 MX_ONNX = """import json, sys, mxnet as mx
 symbol, params, target, shapes = sys.argv[1:]
 shapes = json.loads(shapes)
@@ -67,9 +69,8 @@ class Model:
         ).stdout.splitlines()
         self.symbol, self.params = map(Path, printed[:2])
         # In a process of its own, since a child's peak memory starts at its parent's.
-        code = "import json, sys, numpy; print(json.dumps({k: a.shape for k, a in numpy.load(sys.argv[1]).items()}))"
         self.shapes = json.loads(
-            subprocess.check_output([sys.executable, "-c", code, self.folder / "inputs.npz"])
+            subprocess.check_output([sys.executable, "-c", SHAPES, self.folder / "inputs.npz"])
         )
         self.ours, self.theirs = self.folder / "ours.onnx", self.folder / "theirs.onnx"
 

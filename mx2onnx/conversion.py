@@ -98,7 +98,7 @@ def convert_plan(
 
 
 def _with_working_opset(plan: Plan, opset: int, error: OpsetError) -> OpsetError:
-    """The first layer to object may not be the last, so the nearest opset that works is tried out."""
+    """Other layers may object too, so the nearest opset that works is tried out."""
     step = -1 if 0 < error.needed < opset else 1
     nearest, latest = opset, error
     while OLDEST_OPSET <= nearest + step <= NEWEST_OPSET:

@@ -47,7 +47,7 @@ def test_layers_with_one_name_or_several_outputs():
     assert [*signature(cut("split").output)] == ["split_output0", "split_output1"]
     assert [*signature(cut("split_output1").output)] == ["split_output1"]
     assert [node.op_type for node in cut("act#2").node] == ["Split", "Relu"]
-    with pytest.raises(ExportError, match="name of 2 layers.*'act#1' to 'act#2'"):
+    with pytest.raises(ExportError, match=r"name of 2 layers.*'act#1' to 'act#2'"):
         cut("act")
     with pytest.raises(ExportError, match="index out of range"):
         cut("split_output2")
@@ -55,7 +55,7 @@ def test_layers_with_one_name_or_several_outputs():
 
 def test_a_mistyped_name_gets_the_nearest_real_ones():
     net = classifier()
-    with pytest.raises(ExportError, match="'fc_1_output' is no input or layer.*nearest are 'fc1'"):
+    with pytest.raises(ExportError, match=r"'fc_1_output' is no input or layer.*nearest are 'fc1'"):
         mx2onnx.convert(net.json(), net.params, outputs=["fc_1_output"])
 
 

@@ -12,14 +12,18 @@ ROOT = TESTS.parent
 
 
 def test_the_plugin_guides_examples():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text("utf-8"), re.S)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text("utf-8"), re.S
+    )
     assert len(blocks) == 4
     with mx2onnx.local_converters():
         exec("\n".join(blocks), {"__name__": "my_ops"})
 
 
 def test_the_demo():
-    done = subprocess.run([sys.executable, ROOT / "examples" / "demo.py"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples" / "demo.py"], capture_output=True, text=True
+    )
     assert done.returncode == 0 and "99.2%" in done.stdout
 
 

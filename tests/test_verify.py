@@ -118,10 +118,10 @@ def test_a_near_tie_is_no_mismatch_but_a_wrong_order_is(verified):
     net = Net()
     net.op("argsort", "order", net.op("abs", "score", net.var("data")))
     sample = {"data": np.float32([[1, 1.000001, 0.5, 2]])}
-    mx2onnx.register("abs", override=True)(lambda g, x: g.Abs(x) + [3e-6, 0, 0, 0])
+    mx2onnx.register("abs", override=True)(lambda g, x: g.Add(g.Abs(x), [3e-6, 0, 0, 0]))
     report = verified(net, shapes=(1, 4), sample=sample)
     assert report.ok and "near-ties" in str(report)
-    mx2onnx.register("abs", override=True)(lambda g, x: g.Abs(x) + [0.1, 0, 0, 0])
+    mx2onnx.register("abs", override=True)(lambda g, x: g.Add(g.Abs(x), [0.1, 0, 0, 0]))
     assert verified(net, shapes=(1, 4), sample=sample).first_layer.name == "score"
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import ShapeError
+from .. import limits
+from ..errors import ExportError, ShapeError
 from .emitter import Emitter
 from .equations import Equation
 from .ir import Value
@@ -125,6 +126,10 @@ class GraphBuilder(Emitter):
     def split(self, x: Value, axis: int, parts: int | Sequence[Size]) -> tuple[Value, ...]:
         """Into so many equal parts, or into parts of these sizes."""
         axis = self.axis(x, axis)
+        if not 0 < (parts if isinstance(parts, int) else len(parts)) <= limits.OUTPUTS_OF_A_NODE:
+            raise ExportError(
+                f"it must have from 1 to {limits.OUTPUTS_OF_A_NODE:,} outputs. Check the symbol."
+            )
         sizes = [x.shape[axis] // parts] * parts if isinstance(parts, int) else list(parts)
         starts = list(itertools.accumulate(sizes, initial=0))
         self.same_size(x.shape[axis], starts[-1], f"axis {axis} of {x} and the sum of its parts")
@@ -176,7 +181,7 @@ class GraphBuilder(Emitter):
                 if picked == range(size):
                     continue
                 if step < 0:  # OpenCV 4 takes no negative step.
-                    x = self.Gather(x, np.array(picked, np.int64), axis=axis)
+                    x = self.Gather(x, self.arange(len(picked)) * step + picked.start, axis=axis)
                     continue
                 start, stop = picked.start, max(picked.start, picked.stop)
             elif step == 1 and start in (None, 0) and stop in (None, size):

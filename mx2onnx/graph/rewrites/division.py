@@ -11,7 +11,7 @@ from . import rewrite
 
 @rewrite("Div")
 def divide(g: GraphBuilder, a: Any, b: Any) -> Value | None:
-    """It turns `1 / b * c` into `c / b`, for integers too. Those give 1 / b = b if |b| = 1, else 0."""
+    """It turns `1 / b * c` into `c / b`, for integers too. There 1 / b is b if |b| = 1, or 0."""
     if not isinstance(b, Value) or b.dtype.kind not in "iu" or b.is_constant:
         return None
     a = g.as_value(a, b.dtype)
