@@ -143,9 +143,8 @@ def while_loop(
 def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) -> Value:
     """After no steps a runtime cannot know a row's shape, so the rows are filled up flat."""
     shape = [count, *(found if size is None else size for size, found in zip(row, rows.shape[1:]))]
-    flat = g.with_shape(g.Reshape(rows, [-1]), [rows.size])
-    flat = g.Concat(flat, g.full([product(shape) - rows.size], 0, rows.dtype), axis=0)
-    return g.with_shape(g.Reshape(flat, shape), shape)
+    flat = g.Concat(g.Reshape(rows, [-1]), g.full([product(shape)], 0, rows.dtype), axis=0)
+    return g.with_shape(g.Reshape(g.Slice(flat, [0], [product(shape)], [0]), shape), shape)
 
 
 @register("_cond", "_npx_cond")

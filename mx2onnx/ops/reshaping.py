@@ -70,10 +70,11 @@ def _reshape_by_codes(
 
 def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) -> list[Size]:
     """Each item of the target uses up axes of the source, from the left. A -1 may remain."""
-    axes, codes = iter(source), iter(target)
+    axes, codes = iter(source), enumerate(target)
     sizes: list[Size] = []
+    inferred_at = None
     try:
-        for code in codes:
+        for place, code in codes:
             match meanings.get(code):
                 case "copy":
                     sizes.append(next(axes))
@@ -82,10 +83,11 @@ def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) 
                 case "merge":
                     sizes.append(next(axes) * next(axes))
                 case "split":
-                    sizes += _factors(g, next(axes), next(codes), next(codes))
+                    sizes += _factors(g, next(axes), next(codes)[1], next(codes)[1])
                 case "drop":
                     g.same_size(next(axes), 1, "an axis to drop and 1")
                 case _ if code >= -1:
+                    inferred_at = place if code == -1 else inferred_at
                     sizes.append(code)
                     next(axes, None)
                 case _:
@@ -95,7 +97,22 @@ def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) 
             f"the shape {target} does not fit an input of {len(source)} axes. Check the inputs' "
             "shapes."
         ) from None
+    if meanings is _CLASSIC_CODES and inferred_at is not None and sizes.count(-1) == 1:
+        return _with_inferred_size_at(inferred_at, sizes)
     return sizes
+
+
+def _with_inferred_size_at(place: int, sizes: list[Size]) -> list[Size]:
+    """MXNet stores the size for -1 at its place in the target, though -2 or -4 has shifted it."""
+    if sizes[place : place + 1] == [-1]:
+        return sizes
+    moved = [1 if size == -1 else size for size in sizes]
+    if moved[place : place + 1] not in ([], [1]):
+        raise ShapeError(
+            "MXNet misplaces a -1 that follows -2 or -4, and loses elements. Write the size out in "
+            "the symbol file."
+        )
+    return [-1 if axis == place else size for axis, size in enumerate(moved)]
 
 
 def _factors(g: Builder, size: Size, first: Size, second: Size) -> list[Size]:

@@ -72,6 +72,8 @@ _register_masked_softmax("masked_log_softmax", "LogSoftmax", -np.inf)
 
 def _tempered(g: Builder, x: Value, temperature: float | None) -> Value:
     """MXNet subtracts the maximum before it divides, so float16 must not overflow here."""
+    if temperature == 0:
+        raise ExportError("its temperature is 0, which gives no numbers. Check the symbol file.")
     return x if temperature in (None, 1) else g.cast(x, accumulator(x)) / temperature
 
 

@@ -157,3 +157,10 @@ def test_at_least(roundtrip, rank, prefix, mxnet):
 @pytest.mark.parametrize("op", ["shape_array", "size_array"])
 def test_shape_and_size(roundtrip, op):
     assert "Shape" not in roundtrip(op, floats(2, 3, 4)).op_types
+
+
+@pytest.mark.parametrize("mxnet", [1, 2])
+def test_an_inferred_size_after_a_split_is_misplaced(roundtrip, refused, mxnet):
+    model = roundtrip("Reshape", floats(2, 5), shape=(-4, 1, 2, -1, 1), mxnet=mxnet)
+    assert model.outputs[0].shape == (1, 2, 1, 5)
+    refused("misplaces", "Reshape", floats(6, 5, 4), shape=(-4, 2, 3, -1, 4), mxnet=mxnet)

@@ -93,3 +93,7 @@ def test_cross_entropy_is_capped(roundtrip):
 
 def test_masked_softmax_takes_floats(refused):
     refused("takes floats", "masked_softmax", np.ones(3, bool), np.ones(3, bool))
+
+
+def test_a_temperature_of_zero(refused):
+    refused("temperature is 0", "log_softmax", floats(3), temperature=0)

@@ -57,3 +57,14 @@ def not_a_count_for_each_item(attrs, inputs, outputs):
     """MXNet forgets to compare the two lengths. With fixed sizes it is refused."""
     items = inputs[0].size if attrs.get("axis", "None") == "None" else len(inputs[0])
     return len(ast.literal_eval(attrs["repeats"])) not in (1, items)
+
+
+@rule("_npi_logspace")
+def powers_outside_the_integer_type(attrs, inputs, outputs):
+    """C++ leaves that conversion undefined, for NaN too."""
+    if outputs[0].dtype.kind not in "iu":
+        return False
+    ends = float(attrs["start"]), float(attrs["stop"])
+    exponents = np.linspace(*ends, outputs[0].size, attrs.get("endpoint") != "False")
+    powers, limits = float(attrs.get("base", 10)) ** exponents, np.iinfo(outputs[0].dtype)
+    return not ((limits.min - 1 < powers) & (powers < limits.max + 1)).all()
