@@ -254,7 +254,8 @@ def test_an_installed_plugin_is_found_at_first_need(site):
     rows = {tuple(line.split()[:2]) for line in listing.splitlines()}
     assert {("blur", "soft"), ("Pad", "mx2onnx"), ("pad", "mx2onnx")} <= rows
     code = (
-        "import sys, mx2onnx; mx2onnx.register, mx2onnx.convert; assert 'soft_ops' not in sys.modules;"
+        "import sys, mx2onnx; mx2onnx.register, mx2onnx.convert;"
+        "assert 'soft_ops' not in sys.modules;"
         "mx2onnx.convert('net-symbol.json', None, (2,))"
     )
     assert site.python("-c", code).returncode == 0

@@ -97,11 +97,11 @@ def describe(graph, in_full=False):
         kind = "weight " * (name in graph["weights"])
         return f"{kind}{arrays[name].dtype}{list(arrays[name].shape)}" if name in arrays else name
 
-    text = "; ".join(
-        f"{node['op']}({', '.join([*map(operand, node['inputs']), *map('='.join, node['attrs'].items())])})"
-        for node in nodes
-        if node["op"] != "null"
-    )
+    def call(node):
+        arguments = [*map(operand, node["inputs"]), *map("=".join, node["attrs"].items())]
+        return f"{node['op']}({', '.join(arguments)})"
+
+    text = "; ".join(call(node) for node in nodes if node["op"] != "null")
     mode = "NumPy mode, " * json.loads(graph["symbol"])["attrs"]["is_np_shape"][1]
     outputs = [decoded(text) for text in graph["outputs"]]
     return f"seed {graph['seed']}: {mode}{text}" + (
