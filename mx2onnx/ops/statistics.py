@@ -11,6 +11,7 @@ from . import (
     Floats,
     Ints,
     OpsetError,
+    ShapeError,
     Size,
     Value,
     register,
@@ -40,6 +41,9 @@ def variance(
 ) -> Value:
     """The mean and the deviations have the type of the data, even if that is an integer."""
     axes = numpy_axes(g, x, axis)
+    count = count_along(x, axes)
+    if isinstance(count, int) and 0 < count < ddof:
+        raise ShapeError(f"ddof={ddof} exceeds its {count} values. Give a larger input.")
     return mean(g, squared_deviations(g, x, axes), axes, keepdims, dtype, ddof)
 
 

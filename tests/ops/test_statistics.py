@@ -66,3 +66,7 @@ def test_variance_of_nothing_with_degrees_of_freedom(roundtrip):
 
 def test_percentile_of_nothing(refused):
     refused("no values", "_npi_percentile", floats(0, 3), q_scalar=40)
+
+
+def test_more_degrees_of_freedom_than_values(refused):
+    refused("exceeds", "_npi_std", floats(2), ddof=3)

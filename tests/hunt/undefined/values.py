@@ -103,3 +103,9 @@ def factorial_that_is_missed(attrs, inputs, outputs):
 def width_that_heads_do_not_divide(attrs, inputs, outputs):
     """MXNet does not check, and its strides then mix the items of a batch."""
     return inputs[0].shape[-1] % (3 * int(attrs["heads"])) != 0
+
+
+@rule("_npi_(var|std)")
+def fewer_values_than_degrees_of_freedom(attrs, inputs, outputs):
+    """The divisor is unsigned, and wraps around."""
+    return 0 < inputs[0].size < int(attrs.get("ddof", 0)) * outputs[0].size
