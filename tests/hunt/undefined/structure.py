@@ -68,3 +68,9 @@ def powers_outside_the_integer_type(attrs, inputs, outputs):
     exponents = np.linspace(*ends, outputs[0].size, attrs.get("endpoint") != "False")
     powers, limits = float(attrs.get("base", 10)) ** exponents, np.iinfo(outputs[0].dtype)
     return not ((limits.min - 1 < powers) & (powers < limits.max + 1)).all()
+
+
+@rule("_unravel_index")
+def matrix_taken_for_a_vector(attrs, inputs, outputs):
+    """1.x sizes the result by the first axis alone, and then fills it for every index."""
+    return outputs[0][0].size != inputs[0].size
