@@ -1,5 +1,9 @@
 """Bounds far above any real model. Past them a file is refused before it costs time or memory."""
 
+import math
+
+from .errors import ExportError
+
 SYMBOL_FILE_BYTES = 256 << 20
 NODES = 1_000_000
 SUBGRAPH_NESTING = 16
@@ -7,3 +11,12 @@ RANK = 32
 WEIGHT_BYTES = 64 << 30
 OUTPUTS_OF_A_NODE = 100_000
 COMPUTED_CONSTANT_BYTES = 1 << 30
+
+
+def check_constant(*shape: int, itemsize: int = 8) -> None:
+    """Call it before computing an array whose size comes from the model."""
+    if math.prod(shape) * itemsize > COMPUTED_CONSTANT_BYTES:
+        raise ExportError(
+            f"it would have to compute a constant of the shape {list(shape)}, past the limit of "
+            f"{COMPUTED_CONSTANT_BYTES >> 30} GB. Check the layer's attributes."
+        )

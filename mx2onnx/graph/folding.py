@@ -41,11 +41,8 @@ def evaluate(value: Value) -> np.ndarray:
         return arrays[operand] if uses[operand] > 0 else arrays.pop(operand)
 
     for node in nodes:
-        if any(output.nbytes > limits.COMPUTED_CONSTANT_BYTES for output in node.outputs):
-            raise ExportError(
-                f"it would have to compute a constant of {node.outputs[0]}, past the limit of "
-                f"{limits.COMPUTED_CONSTANT_BYTES >> 30} GB. Check the layer's attributes."
-            )
+        for output in node.outputs:
+            limits.check_constant(*static_shape(output), itemsize=output.dtype.itemsize)
         results = run(node, [None if v is None else take(v) for v in node.inputs])
         for output, result in zip(node.outputs, results):
             array = np.asarray(result, output.dtype).reshape(static_shape(output))

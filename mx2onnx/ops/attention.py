@@ -78,7 +78,7 @@ def memory_context(g: Builder, memory: Value, attention: Value, *, heads: int) -
 def _window_offsets(g: Builder, dilation: Value, heads: Size, w: int, symmetric: bool) -> Value:
     """[heads, window]: how far from a position each item of its window lies."""
     g.need_shape(dilation, [heads], "its dilation")
-    return g.cast(dilation, np.int64)[:, None] * np.arange(-w, w + 1 if symmetric else 1)
+    return g.cast(dilation, np.int64)[:, None] * (g.arange(2 * w + 1 if symmetric else w + 1) - w)
 
 
 def _neighbours(g: Builder, x: Value, dilation: Value, w: int, symmetric: bool) -> Value:

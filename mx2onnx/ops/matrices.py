@@ -192,7 +192,7 @@ def numpy_norm(
     if abs(ord) == 2:
         raise ExportError(
             "this matrix norm needs singular values, which ONNX cannot compute. Use the Frobenius "
-            "norm, or cut the model before it with `outputs` (--output)."
+            "norm, or cut the model before it with `outputs` (--outputs)."
         )
     sums = total(g, g.Abs(x), (axes[abs(ord) != 1],), keepdims=True)
     return (largest if ord > 0 else smallest)(g, sums, axes, keepdims)

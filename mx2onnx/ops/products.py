@@ -96,6 +96,7 @@ def tensordot(g: Builder, a: Value, b: Value, *, a_axes_summed: Ints, b_axes_sum
 
 @register("_npi_tensordot_int_axes")
 def tensordot_last_with_first(g: Builder, a: Value, b: Value, *, axes: int) -> Value:
+    axes = min(axes, a.rank + 1)  # One too many is refused like any more.
     last, first = tuple(range(-axes, 0)), tuple(range(axes))
     return tensordot(g, a, b, a_axes_summed=last, b_axes_summed=first)
 

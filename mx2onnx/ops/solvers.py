@@ -11,14 +11,14 @@ from .reduction import multiplied, numpy_axes, total
 refuse(
     "_linalg_syevd _npi_eig _npi_eigh _npi_eigvals _npi_eigvalsh",
     "ONNX has no eigendecomposition, and no fixed number of steps gives one. Cut the model before "
-    "it with `outputs` (--output), and finish with numpy.linalg.",
+    "it with `outputs` (--outputs), and finish with numpy.linalg.",
 )
 refuse(
     "_npi_svd _npi_pinv _npi_pinv_scalar_rcond _npi_lstsq _npi_matrix_rank "
     "_npi_matrix_rank_none_tol",
     "It needs a singular value decomposition, which ONNX lacks and no fixed number of steps gives. "
     "For a matrix of full rank use `solve`, `inv` or `qr`; or cut the model before it with "
-    "`outputs` (--output), and finish with numpy.linalg.",
+    "`outputs` (--outputs), and finish with numpy.linalg.",
 )
 
 
