@@ -15,8 +15,10 @@ COMPUTED_CONSTANT_BYTES = 1 << 30
 
 def check_constant(*shape: int, itemsize: int = 8) -> None:
     """Call it before computing an array whose size comes from the model."""
+    if min(shape, default=0) < 0:
+        raise ExportError(f"it asks for the shape {list(shape)}. Check the layer's attributes.")
     if math.prod(shape) * itemsize > COMPUTED_CONSTANT_BYTES:
         raise ExportError(
-            f"it would have to compute a constant of the shape {list(shape)}, past the limit of "
+            f"it asks for a constant of the shape {list(shape)}, past the limit of "
             f"{COMPUTED_CONSTANT_BYTES >> 30} GB. Check the layer's attributes."
         )

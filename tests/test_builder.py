@@ -146,3 +146,7 @@ def test_one_divided_by_an_integer_survives_onnxruntimes_optimizer():
 def test_constants_that_cannot_be_folded_are_refused():
     with pytest.raises(mx2onnx.ExportError, match="its Gather fails on them"):
         check(lambda g, x, w: x + g.Gather(w, 7), lambda x, w: x, floats(2), weight(floats(3)))
+
+
+def test_flipping_an_axis_that_turns_out_empty():
+    check(lambda g, x: g.flip(g.narrow(x, 0, 3, x.shape[0] - 3), 0), lambda x: x[3:], floats(3, 2))

@@ -167,6 +167,7 @@ def _slice_length(size: Size, start: Size, end: Size, step: int) -> Size | None:
         first, last = clamped(start, 0, size), clamped(end, 0, size)
     else:
         first, last = clamped(end, -1, size - 1), clamped(start, 0, size - 1)
+        last = None if last is None else smaller(last, size - 1)  # The axis may be empty.
     if first is None or last is None:
         return None
     length = last - first

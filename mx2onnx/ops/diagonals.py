@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..graph.sizes import larger, smaller
+from ..limits import check_constant
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
 from .creation import FLOAT32, AnyDType, chosen
-from .ranges import check_count
 from .reshaping import ravel
 
 
@@ -63,8 +63,7 @@ def _triangle(g: Builder, x: Value, k: int, upper: bool) -> Value:
 
 @register("_npi_tril_indices")
 def tril_indices(g: Builder, *, n: int, k: int = 0, m: int) -> list[Value]:
-    for count in (n, m, n * m):
-        check_count(count)
+    check_constant(n, m)
     return [g.constant(positions, np.int64) for positions in np.tril_indices(n, k, m)]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..graph.sizes import smaller
+from ..limits import check_constant
 from . import Builder, ExportError, Floats, Ints, ShapeError, Size, Value, refuse, register
 from .normalization import accumulator
 from .resizing import resize
@@ -169,6 +170,7 @@ def _lanczos(g: Builder, distance: Value) -> Value:
 
 def _area_weights(old: int, new: int) -> np.ndarray:
     """How much of each old pixel (a row) each new one (a column) covers."""
+    check_constant(old, new)
     edges, pixels = np.arange(new + 1) * old / new, np.arange(old)[:, None]
     shares = np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)
     return np.where(shares > 1e-3, shares, 0) * new / old  # OpenCV ignores slivers.
@@ -176,6 +178,7 @@ def _area_weights(old: int, new: int) -> np.ndarray:
 
 def _enlarging_area_weights(old: int, new: int) -> np.ndarray:
     """If either side grows, OpenCV blends just two neighbours along both."""
+    check_constant(old, new)
     targets = np.arange(new)
     first = np.floor(targets * (1 / (new / old)))
     share = np.maximum(targets + 1 - (first + 1) * (new / old), 0).astype(np.float32) % 1

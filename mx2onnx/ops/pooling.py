@@ -132,7 +132,7 @@ def adaptive_average_pooling(
 def _bin_weights(g: Builder, x: Value, count: int) -> Value:
     """The matrix that averages the last axis over `count` bins, whose edges round outwards."""
     size = x.shape[-1]
-    edges = g.as_value(size) * np.arange(count + 1)
+    edges = g.as_value(size) * g.arange(count + 1)
     starts, ends = edges[:-1] / count, (edges[1:] + (count - 1)) / count
     positions = g.unsqueeze(g.arange(size), 1)
     inside = g.And(g.Less(starts - 1, positions), g.Less(positions, ends))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from .. import limits
+from ..limits import check_constant
 from . import Builder, DType, ExportError, Size, Value, register
 from .creation import AnyDType, chosen, converted
 
@@ -141,25 +141,18 @@ def logspace(
 
 def _spaced(start: float, stop: float, count: int, endpoint: bool) -> np.ndarray:
     """In float64, as MXNet computes them. Few runtimes could, so they are stored."""
-    check_count(count)
+    check_constant(count)
     steps = count - endpoint
     step = (float(stop) - float(start)) / steps if steps > 0 else 0.0
     with np.errstate(all="ignore"):
         return float(start) + step * np.arange(count)
 
 
-def check_count(count: int) -> None:
-    """For an array of 8-byte numbers whose length comes from an attribute."""
-    most = limits.COMPUTED_CONSTANT_BYTES // 8
-    if not 0 <= count <= most:
-        raise ExportError(f"it asks for {count} values, not 0 to {most}. Check the symbol file.")
-
-
 def _window(weights: tuple[float, ...]) -> Callable[..., Value]:
     def convert(g: Builder, *, M: int | None = None, dtype: AnyDType = None) -> Value:
         if M is None:
             raise ExportError("its attribute 'M' is missing. Add it to the symbol file.")
-        check_count(max(M, 0))
+        check_constant(max(M, 0))
         # MXNet rounds each term to the result's type, so integers give zeros.
         dtype = chosen(dtype)
         angles = np.float32(2 * math.pi) * np.arange(M, dtype=np.float32) / max(M - 1, 1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..limits import check_constant
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
-from .ranges import check_count
 from .reshaping import ravel
 from .resizing import NEAREST
 
@@ -109,7 +109,7 @@ def np_repeats(g: Builder, x: Value, *, repeats: Ints, axis: int | None = None) 
         return repeat(g, x, repeats=sum(repeats), axis=axis)
     x = ravel(g, x) if axis is None else x
     g.same_size(x.shape[0], len(repeats), f"the length of {x} and the number of repeats")
-    check_count(sum(repeats))
+    check_constant(sum(repeats))
     return g.Gather(x, np.arange(len(repeats), dtype=np.int64).repeat(repeats))
 
 

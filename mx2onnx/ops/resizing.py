@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..graph.sizes import is_static
+from ..limits import check_constant
 from . import Builder, ExportError, ShapeError, Size, Value, register
 from .convolution import deconvolution
 
@@ -130,6 +131,7 @@ def bilinear_resize(
 
 def _positions(old: int, new: int) -> np.ndarray:
     """Where MXNet puts the new pixels among the old. It rounds the step to float32 first."""
+    check_constant(new)
     return np.arange(new, dtype=np.float32) * np.float32((old - 1) / max(new - 1, 1))
 
 

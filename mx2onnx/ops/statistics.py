@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..limits import check_constant
 from . import (
     Builder,
     DType,
@@ -192,6 +193,7 @@ def histogram(
 def _even_bins(g: Builder, x: Value, count: int, low: float, high: float) -> tuple[Value, ...]:
     """The edges, whether each value lies within them, and its bin."""
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    check_constant(count)
     steps = np.arange(count + 1)
     edges = g.constant(((high * steps + low * (count - steps)) / count).astype(x.dtype))
     exact = g.cast(x, np.float64)

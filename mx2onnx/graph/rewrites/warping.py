@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...limits import check_constant
 from ..builder import GraphBuilder
 from ..ir import Value
 from ..sizes import Size
@@ -80,6 +81,7 @@ def col2im(
     steps, unreached = zip(*map(divmod, travel, strides))
     batch, channels = x.shape[0], x.shape[1] // block
     blocks = g.reshape(x, [batch * channels, block, *(count + 1 for count in steps)])
+    check_constant(block, block)
     filters = np.eye(block, dtype=x.dtype).reshape(block, 1, *block_shape)
     y = g.ConvTranspose(
         blocks, filters, kernel_shape=block_shape, output_padding=unreached, **attrs

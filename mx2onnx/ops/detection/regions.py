@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...graph import bilinear
+from ...limits import check_constant
 from .. import Builder, ShapeError, Size, Value, register
 from .boxes import Pair
 
@@ -220,6 +221,7 @@ def _images(g: Builder, x: Value, rois: Value, *counts: int, columns: int = 5) -
     g.need_shape(rois, [None, columns], "its regions")
     if min(counts) < 1:
         raise ShapeError(f"its sizes {counts} must be positive. Check the symbol file.")
+    check_constant(*counts, counts[0])
     return g.cast(rois[:, 0], np.int64)
 
 
