@@ -177,7 +177,7 @@ def time_extremes(scratch):
     )
     large = export(*write_chain(scratch, ["FullyConnected"] * 8, width=10_000), repeats=0)
     rows = [
-        ["`--help`", cost(measure(sys.executable, "-m", "mx2onnx", "--help"))],
+        ["`--help`", f"{measure(sys.executable, '-m', 'mx2onnx', '--help')[0]:.2f} s"],
         ["3.2 GB of weights, in 8 layers", cost(large)],
         ["a chain of 5,000 nodes", cost(short)],
         ["a chain of 50,000 nodes", f"{cost(long)}: {long[0] / short[0]:.1f} times as long"],
