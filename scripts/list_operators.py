@@ -12,8 +12,8 @@ INTRODUCTION = """\
 # Operators
 
 `make docs` writes this page from the registry. It covers every operator of MXNet 1.9.1 and 2.0.0b1:
-{converted} are converted, and {refused} are [refused](#refused). `Custom` operators need a
-[plugin](plugins.md).
+{converted} are converted, and {refused} are [refused](#refused). `Custom` (`_npi_Custom`) operators
+need a [plugin](plugins.md).
 
 Each takes all its attributes and dynamic axes, within the limits shown. "Opset" is the lowest
 that it can be written at. Anything past a limit is refused, with the node's name.
@@ -27,9 +27,9 @@ def named(op):
 
 def limits(converter):
     function = getattr(converter.function, "func", converter.function)
-    return " ".join((inspect.getdoc(function) or "").partition("Limits:")[2].split()).replace(
-        "|", r"\|"
-    )
+    text = " ".join((inspect.getdoc(function) or "").partition("Limits:")[2].split())
+    is_name = text.startswith(("onnx", "int", "uint", "float1", "float3", "float6", "arg"))
+    return (text if is_name else text[:1].upper() + text[1:]).replace("|", r"\|")
 
 
 def family(converter):

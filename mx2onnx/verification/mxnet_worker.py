@@ -30,7 +30,7 @@ def run(
     """The names and the values of the outputs. Labels, which have no array, are given zeros."""
     mx = import_mxnet()
     numpy_shapes = bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
-    with _unfused(), mx.util.np_array(False), mx.util.np_shape(numpy_shapes):
+    with _unfused(), _shape_rules(mx, numpy_shapes):
         sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
         values = _stored_arrays(mx, params_file) if params_file else {}
         values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})
@@ -38,7 +38,8 @@ def run(
         if any(name not in values for name in arguments):
             known = [name for name in arguments if name in values]
             shapes = sym.infer_shape_partial(**{name: values[name].shape for name in known})[0]
-            dtypes = sym.infer_type_partial(**{name: values[name].dtype for name in known})[0]
+            infer_types = getattr(sym, "infer_type_partial", sym.infer_type)
+            dtypes = infer_types(**{name: values[name].dtype for name in known})[0]
             for name, shape, dtype in zip(arguments, shapes, dtypes):
                 if name not in values:
                     values[name] = mx.nd.zeros(shape or (1,), dtype=dtype or "float32")
@@ -57,6 +58,16 @@ def run(
                 cached = mx.nd.CachedOp(sym)(*(values[name] for name in sym.list_inputs()))
                 outputs = cached if isinstance(cached, list) else [cached]
         return sym.list_outputs(), [output.asnumpy() for output in outputs]
+
+
+@contextlib.contextmanager
+def _shape_rules(mx: Any, numpy_shapes: bool) -> Iterator[None]:
+    """Classic arrays, under NumPy's shape rules or not. Releases before 1.6 lack the switches."""
+    with contextlib.ExitStack() as stack:
+        for name, value in (("np_array", False), ("np_shape", numpy_shapes)):
+            if hasattr(getattr(mx, "util", None), name):
+                stack.enter_context(getattr(mx.util, name)(value))
+        yield
 
 
 @contextlib.contextmanager
@@ -82,7 +93,7 @@ def _stored_arrays(mx: Any, path: str) -> Dict[str, Any]:
         stored = {name: mx.nd.array(a, dtype=a.dtype) for name, a in numpy.load(path).items()}
     else:
         # It loads arrays only under the shape rules that they were saved with.
-        with mx.util.np_shape(is_zip or start.endswith(b"\xca\xfa\x93\xf9")):
+        with _shape_rules(mx, is_zip or start.endswith(b"\xca\xfa\x93\xf9")):
             stored = mx.nd.load(path) or {}
     return {
         name[4:] if name.startswith(("arg:", "aux:")) else name: (
