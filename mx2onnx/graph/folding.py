@@ -19,7 +19,7 @@ RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identi
 
 # Whole layers are left to the runtime: ONNX's reference code for them is slow, and some is wrong.
 NEVER_FOLDED = frozenset(
-    {"Conv", "ConvTranspose", "DeformConv", "Col2Im", "LRN", "GridSample", "LSTM", "GRU", "RNN"}
+    {"Conv", "ConvTranspose", "DeformConv", "Col2Im", "LRN", "LSTM", "GRU", "RNN"}
     | {"AveragePool", "MaxPool", "LpPool", "MaxRoiPool", "RoiAlign", "NonMaxSuppression"}
 )
 
