@@ -233,7 +233,7 @@ class Block:
 
     def _own_arrays(self) -> Params:
         parameters = self.block.collect_params().items()
-        arrays = {name: p._data[0] for name, p in parameters if p._data is not None}
+        arrays = {name: p for name, p in parameters if p._data is not None}
         return Params(load_params(arrays).arrays, f"{self.name} (is it initialized?)")
 
     def _matched(self, params: Params) -> Params:

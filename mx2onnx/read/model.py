@@ -62,6 +62,10 @@ def load_params(params: Any) -> Params:
 def _tensor(name: str, array: Any) -> Tensor:
     if isinstance(array, Tensor):
         return array
+    if hasattr(array, "list_data"):  # A Gluon Parameter, as in `collect_params()`.
+        if array._data is None:
+            raise ExportError(f"The parameter {name!r} has no values yet. Initialize or load it.")
+        array = array._data[0]
     if hasattr(array, "asnumpy"):  # An NDArray is copied out only when it is written.
         return Tensor.computed(np.dtype(array.dtype), tuple(array.shape), array.asnumpy)
     try:

@@ -154,6 +154,7 @@ def test_a_loaded_checkpoint(tmp_path):
     net.export(str(tmp_path / "net"))
     symbol, arg_params, aux_params = mx.model.load_checkpoint(str(tmp_path / "net"), 0)
     assert_same(run(mx2onnx.convert(symbol, (arg_params, aux_params)), data=IMAGES), expected)
+    assert_same(run(mx2onnx.convert(symbol, net.collect_params()), data=IMAGES), expected)
     path = mx2onnx.export_model(
         symbol, [arg_params, aux_params], [IMAGES.shape], np.float32, str(tmp_path / "m.onnx")
     )
