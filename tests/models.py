@@ -6,12 +6,11 @@ import json
 import struct
 
 import numpy as np
-import onnxruntime
 
 from mx2onnx.graph.schemas import NEWEST_OPSET
 from mx2onnx.testing import Case, floats
 from mx2onnx.verification.comparison import relative_errors
-from mx2onnx.verification.runtime import RuntimeFailure
+from mx2onnx.verification.runtime import RuntimeFailure, Session
 
 TYPE_FLAGS = ["float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool"]
 
@@ -97,7 +96,7 @@ def params_bytes(arrays, version=2):
 
 def run(model, **feed):
     source = model.SerializeToString() if hasattr(model, "graph") else model
-    return onnxruntime.InferenceSession(source, providers=["CPUExecutionProvider"]).run(None, feed)
+    return Session(source).run(feed)
 
 
 @functools.cache

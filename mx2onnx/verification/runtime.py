@@ -38,7 +38,12 @@ class Session:
 
     def run(self, feed: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         with _one_kind_of_error():
-            return self._session.run(None, dict(feed))
+            outputs = self._session.run(None, dict(feed))
+        # For an output that is an input, onnxruntime 1.23 gives a view that outlives its memory.
+        return [
+            array.copy() if output.name in feed else array
+            for output, array in zip(self._session.get_outputs(), outputs)
+        ]
 
 
 @contextlib.contextmanager

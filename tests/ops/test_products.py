@@ -31,6 +31,12 @@ def test_batch_dot(roundtrip):
     roundtrip("batch_dot", floats(2, 2, 4, 3), floats(2, 2, 5, 4), transpose_a=1, transpose_b=1)
 
 
+@pytest.mark.parametrize("side", ["transpose_a", "transpose_b"])
+def test_transposed_float64_loads_in_every_onnxruntime(roundtrip, side):
+    a, b = floats(2, 3, 3).astype("float64"), floats(2, 3, 3, seed=1).astype("float64")
+    roundtrip("batch_dot", a, b, **{side: True})
+
+
 @pytest.mark.parametrize(("op", "mxnet"), [("_np_dot", 1), ("_npi_dot", 2), ("_npi_matmul", 2)])
 @pytest.mark.parametrize(
     ("a", "b"), [((3,), (3,)), ((3,), (2, 3, 4)), ((2, 1, 2, 3), (4, 3, 2)), ((2, 0), (0, 3))]
