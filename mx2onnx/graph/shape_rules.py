@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from .ir import Node
-from .sizes import Shape, Size, bounds, ceil_divide, larger, product, smaller, symbols_in
+from .sizes import Shape, Size, bounds, ceil_divide, larger, product, smaller
 
 PartialShape: TypeAlias = tuple[Size | None, ...]
 Rule: TypeAlias = Callable[[Node], Sequence[PartialShape | None]]
@@ -53,7 +53,7 @@ def broadcast(*shapes: Shape) -> PartialShape:
         for other in others:
             if isinstance(first, int) or isinstance(other, int):
                 first = first if isinstance(first, int) else other
-            elif any(a.kind == "found" for size in (first, other) for a in symbols_in(size)):
+            elif any(bounds(size)[0] < 1 for size in (first, other)):
                 return None  # It may be 0, which beats 1.
             else:
                 first = larger(first, other)

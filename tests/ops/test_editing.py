@@ -50,6 +50,10 @@ def test_insert_at_a_slice(roundtrip, shape, attrs):
     roundtrip("_npi_insert_slice", X, floats(*shape), axis=1, **attrs)
 
 
+def test_insert_at_an_empty_slice_whose_length_broadcasts_to_0(roundtrip):
+    roundtrip("_npi_insert_slice", floats(4, 6, 3), floats(1), start=1, stop=-3, step=-3, mxnet=2)
+
+
 @pytest.mark.parametrize(
     ("shape", "indices"), [((3, 3), -1), ((3, 2), [2]), ((4,), [4, 1, -3, 0]), ((3, 1), [2, 2])]
 )
