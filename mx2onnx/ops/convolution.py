@@ -120,8 +120,8 @@ def deconvolution(
     """A `target_shape` replaces `pad` and `adj`: the full result is cut down evenly to it.
 
     Limits: where MXNet's two CPU kernels disagree, the export follows the sound one. The plain one
-    misplaces values if an axis has both a stride and a dilation, and MKLDNN's still reads `pad`
-    beside a `target_shape`.
+    of 1.x misplaces values if an axis has both a stride and a dilation; float64 has no other on a
+    CPU, so there the export warns. MKLDNN's still reads `pad` beside a `target_shape`.
     """
     target_shape = target_shape or ()
     window = Window.of(kernel, stride, dilate, () if any(target_shape) else pad)
@@ -130,6 +130,12 @@ def deconvolution(
     x, weight = channels_first(g, x, layout), channels_first(g, weight, layout)
     g.need_shape(weight, [x.shape[1], num_filter // num_group, *kernel], "its weight")
     bias = checked_bias(g, bias, no_bias, num_filter)
+    is_misplaced = any(min(axis) > 1 for axis in zip(kernel, window.stride, window.dilate))
+    if is_misplaced and x.dtype == "float64" and g.mxnet_version < (2,):
+        g.warn(
+            "with both a stride and a dilation, MXNet 1.x misplaces float64 values on a CPU."
+            " The export gives what it does in float32."
+        )
     surplus: list[Size] = []
     if any(target_shape):
         surplus = _surplus(x, window, target_shape)

@@ -89,6 +89,16 @@ def test_target_shape_replaces_pad_and_adj(roundtrip):
     roundtrip("Deconvolution", x, w, target_shape=(6, 7), **attrs)
 
 
+def test_strided_and_dilated_deconvolution_in_float64(roundtrip, mxnet_result):
+    """MXNet 1.x is wrong here, so its float32 result is the reference."""
+    x, w = floats(1, 2, 2, 3), floats(2, 3, 2, 1)
+    attrs = {"kernel": (2, 1), "stride": (2, 3), "dilate": (2, 2), "num_filter": 3}
+    (y,) = mxnet_result("Deconvolution", x, w, **attrs)
+    x, w, y = (array.astype("float64") for array in (x, w, y))
+    model = roundtrip("Deconvolution", x, weight(w), expected=[y], **attrs)
+    assert any("misplaces float64 values" in warning for warning in model.warnings)
+
+
 def test_deconvolution_has_no_bias_by_default(roundtrip):
     x, w = floats(1, 2, 3, 3), floats(2, 3, 2, 2)
     roundtrip(

@@ -2,6 +2,7 @@
 
 import ast
 
+import mxnet as mx
 import numpy as np
 
 from .rules import rule
@@ -50,6 +51,16 @@ def negative_image_index(attrs, inputs, outputs):
 def padded_to_nothing(attrs, inputs, outputs):
     """MXNet forgets to check that something is left. With fixed sizes it is refused."""
     return 0 in outputs[0].shape[2:] and inputs[0].size > 0
+
+
+@rule("Deconvolution")
+def plain_kernel_with_stride_and_dilation(attrs, inputs, outputs):
+    """A bug of that kernel, which float64 takes. MKLDNN's and that of 2.0 agree with each other."""
+    window = [
+        np.ravel(ast.literal_eval(attrs.get(n, "()"))) for n in ("kernel", "stride", "dilate")
+    ]
+    is_plain = inputs[0].dtype == np.float64 and mx.__version__.startswith("1")
+    return is_plain and any(min(axis) > 1 for axis in zip(*window))
 
 
 @rule("_npi_repeats")
