@@ -143,9 +143,10 @@ class Graph:
             op, attrs, arrays, outputs
         ):
             raise Rejected
-        if any(entry for entry, _ in inputs):
-            for sign in (1, -1):
-                check_alike(outputs, run([nudged(a, sign) if entry else a for entry, a in inputs]))
+        # One at a time: two inputs that nearly tie would still do so after the same nudge.
+        for computed, sign in itertools.product([entry for entry, _ in inputs if entry], (1, -1)):
+            moved = [nudged(a, sign) if entry == computed else a for entry, a in inputs]
+            check_alike(outputs, run(moved))
         return outputs
 
     def json(self, nodes, heads):
