@@ -22,6 +22,7 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Stores MXNet's results for the tests: all of them, or TESTS=tests/ops/test_dense.py.
 record: $(ENVIRONMENTS)
@@ -29,6 +30,7 @@ record: $(ENVIRONMENTS)
 
 docs: .venv/ready
 	$(BIN)/python scripts/list_operators.py
+	$(BIN)/python scripts/list_builder.py
 
 # The long forms of the property tests and of the differential tester.
 SEED ?= 0

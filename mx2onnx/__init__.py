@@ -3,24 +3,29 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .errors import ExportError, ExportWarning
+from .errors import ConverterError, ExportError, ExportWarning
 from .version import __version__
 
 if TYPE_CHECKING:
     from .api import convert, export
-    from .builder import Builder
     from .compat import export_model, get_operator_support
     from .graph.ir import Value
+    from .options import Options
     from .read.attributes import Floats, Ints
     from .registry import local_converters, register
+    from .signature import Label, Weight
+    from .translate.builder import Builder
     from .verification.verify import verify
 
 # Imported at first use, since onnx takes longer to load than `--help` may.
 _MODULE_OF = {
-    "Builder": "builder",
+    "Builder": "translate.builder",
     "Floats": "read.attributes",
     "Ints": "read.attributes",
+    "Label": "signature",
+    "Options": "options",
     "Value": "graph.ir",
+    "Weight": "signature",
     "convert": "api",
     "export": "api",
     "export_model": "compat",
@@ -31,11 +36,15 @@ _MODULE_OF = {
 }
 __all__ = [
     "Builder",
+    "ConverterError",
     "ExportError",
     "ExportWarning",
     "Floats",
     "Ints",
+    "Label",
+    "Options",
     "Value",
+    "Weight",
     "__version__",
     "convert",
     "export",

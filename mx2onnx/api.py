@@ -1,22 +1,21 @@
 """`export` and `convert`."""
 
-import logging
+import inspect
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import onnx
 
-from .conversion import DEFAULT_OPSET, Conversion, convert_plan
-from .errors import ExportError, ExportWarning
-from .graph import writer
-from .inputs import DTypes, Shapes
-from .loading import make_plan
-from .plan import Plan
+from . import pipeline
+from .errors import ExportWarning
+from .options import DEFAULT_OPSET, DTypes, Options, Shapes
+from .passes import OnnxModel
+from .write import ExportResult, to_proto, write
 
-log = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 
 def export(
@@ -31,12 +30,15 @@ def export(
     rename: Mapping[str, str] | None = None,
     int32_io: bool = False,
     external_data: bool = False,
+    **more_options: Any,
 ) -> Path:
     """Write an MXNet model to an ONNX file, and return the file's path.
 
     Args:
-        sym: The path of a symbol file, its JSON text, a Symbol, or a Gluon HybridBlock.
-        params: The path of a params file, a dict of arrays, an (arg, aux) pair, or None.
+        sym: The path of a symbol file, the model's prefix or folder, the symbol's JSON text, a
+            Symbol, or a Gluon HybridBlock.
+        params: The path of a params file, a dict of arrays, or an (arg, aux) pair. With None, the
+            weights that the model needs are looked for beside its symbol file.
         shapes: The inputs' shapes: a dict by name, a list in input order, or one shape. A size is
             an int, a name for a dynamic axis, or None or -1. What is left out is worked out.
         path: The file to write. It appears whole or not at all.
@@ -46,32 +48,23 @@ def export(
         rename: New names for inputs and outputs, by their old ones.
         int32_io: Declare int32 in place of every int64 input and output.
         external_data: Put the weights in PATH.data. Past 2 GB, that happens anyway.
+        more_options: Any other field of `Options`, such as `epoch`. docs/usage.md lists them.
 
     Raises:
         ExportError: The model cannot be exported faithfully. The message says what to do.
     """
-    plan = make_plan(sym, params, shapes, dtypes, outputs)
-    write_plan(plan, Path(path), [sym, params], opset, rename, int32_io, external_data)
+    options = Options(
+        shapes=shapes,
+        dtypes=dtypes,
+        opset=opset,
+        outputs=outputs,
+        rename=rename or {},
+        int32_io=int32_io,
+        external_data=external_data,
+        **more_options,
+    )
+    export_with(sym, params, options, Path(path))
     return Path(path)
-
-
-def write_plan(
-    plan: Plan,
-    path: Path,
-    sources: Iterable[Any],
-    opset: int,
-    rename: Mapping[str, str] | None,
-    int32_io: bool,
-    external_data: bool,
-) -> tuple[Conversion, list[Path]]:
-    """The work of `export`, with its results in full. No file among `sources` is overwritten."""
-    _check_is_no_source(path, sources)
-    conversion = convert_plan(plan, opset, rename, int32_io)
-    _warn(conversion.warnings, stacklevel=4)
-    log.info("Writing %s", path)
-    files = writer.write(conversion.model, path, external_data)
-    _warn(_weight_warnings(plan), stacklevel=4)
-    return conversion, files
 
 
 def convert(
@@ -84,28 +77,47 @@ def convert(
     outputs: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     int32_io: bool = False,
+    **more_options: Any,
 ) -> onnx.ModelProto:
     """The model that `export` would write, in memory. It takes the same arguments."""
-    plan = make_plan(sym, params, shapes, dtypes, outputs)
-    conversion = convert_plan(plan, opset, rename, int32_io)
-    proto = writer.as_proto(conversion.model)
-    _warn([*conversion.warnings, *_weight_warnings(plan)])
-    return proto
+    if "external_data" in more_options:
+        raise TypeError("convert() writes no file, so it takes no `external_data`")
+    options = Options(
+        shapes=shapes,
+        dtypes=dtypes,
+        opset=opset,
+        outputs=outputs,
+        rename=rename or {},
+        int32_io=int32_io,
+        **more_options,
+    )
+    return pipeline.run(sym, params, options, _with_warnings(to_proto))
 
 
-def _check_is_no_source(path: Path, sources: Iterable[Any]) -> None:
-    files = [s for s in sources if isinstance(s, str | os.PathLike) and os.path.isfile(s)]
-    for target in [path, writer.data_path(path)] if path.name else []:
-        if os.path.isfile(target) and any(target.samefile(file) for file in files):
-            raise ExportError(f"{target} is one of the model's own files. Choose another output.")
+def export_with(
+    sym: Any, params: Any, options: Options, path: Path, keep: Iterable[Path] = ()
+) -> ExportResult:
+    """`export`, with its result in full. The files in `keep` are never overwritten."""
+    return pipeline.run(sym, params, options, _with_warnings(lambda m: write(m, path, keep)))
 
 
-def _weight_warnings(plan: Plan) -> list[str]:
-    names = ", ".join(map(repr, plan.non_finite))
-    message = f"{plan.params.source}: NaN or infinity in the weights {names}. Did training diverge?"
-    return [message] if names else []
+def _with_warnings(finish: Callable[[OnnxModel], Result]) -> Callable[[OnnxModel], Result]:
+    """Warnings come before the writing, so that a caller who makes them errors gets no file."""
+
+    def warn_and_finish(model: OnnxModel) -> Result:
+        early = model.warnings
+        _warn(early)
+        result = finish(model)
+        _warn(message for message in model.warnings if message not in early)
+        return result
+
+    return warn_and_finish
 
 
-def _warn(messages: Iterable[str], stacklevel: int = 3) -> None:
+def _warn(messages: Iterable[str]) -> None:
+    """Each warning points at the caller's own line: the first that lies outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame, level = frame.f_back, level + 1
     for message in messages:
-        warnings.warn(message, ExportWarning, stacklevel=stacklevel)
+        warnings.warn(message, ExportWarning, stacklevel=level)

@@ -1,16 +1,65 @@
 """The errors and the warning that an export can give."""
 
+import contextlib
 import copy
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A node of the model, as messages name it."""
+
+    node: str
+    op: str
+
+    def __str__(self) -> str:
+        is_plain = self.op.replace(":", "_").isidentifier()
+        return f"node {self.node!r} ({self.op if is_plain else repr(self.op)})"
 
 
 class ExportError(Exception):
-    """The model was refused. The message names the file or node, the cause, and what to do."""
+    """The model was refused. The message names the file or node, the cause, and what to do.
 
-    def located(self, where: object) -> "ExportError":
-        """The same error, saying first in which file or node it is."""
+    Attributes:
+        file: The path of the file that the error is about, or None.
+        node: The name of the node that it is about, or None.
+        op: That node's operator, such as "Convolution" or "Custom:proposal", or None.
+    """
+
+    file: str | None = None
+    node: str | None = None
+    op: str | None = None
+
+    def __init__(
+        self,
+        *args: object,
+        file: str | os.PathLike[str] | None = None,
+        node: str | None = None,
+        op: str | None = None,
+    ) -> None:
+        super().__init__(*args)
+        self.file = None if file is None else os.fspath(file)
+        self.node, self.op = node, op
+
+    def located(self, where: object, place: Place | None = None) -> "ExportError":
+        """Return a copy whose message starts with `where`, and whose fields name `place`.
+
+        An error that comes from inside a loop keeps the inner node in its fields.
+        """
         error = copy.copy(self)
         error.args = (f"{where}: {self}",)
+        if place is not None and error.op is None:
+            error.node, error.op = place
         return error
+
+    def at(self, place: Place) -> "ExportError":
+        """Return a copy that names the node, in its message and in its fields."""
+        return self.located(place, place)
+
+
+class ConverterError(ExportError):
+    """A converter crashed. That is a fault in mx2onnx or in a plugin, and not a refusal."""
 
 
 class ShapeError(ExportError):
@@ -31,3 +80,14 @@ class OpsetError(ExportError):
 
 class ExportWarning(UserWarning):
     """The model was exported, and something about it deserves a look."""
+
+
+@contextlib.contextmanager
+def about_file(file: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Fill in the `file` of any ExportError from this block that does not have one yet."""
+    try:
+        yield
+    except ExportError as error:
+        if error.file is None and file is not None:
+            error.file = os.fspath(file)
+        raise

@@ -160,8 +160,7 @@ def local_converters(*, plugins: bool = True) -> Iterator[None]:
 
 def operator_of(layer: Layer) -> str:
     """The name that a layer's converter is registered under."""
-    op = canonical(layer.op)
-    return f"Custom:{layer.attrs['op_type']}" if op == "Custom" and "op_type" in layer.attrs else op
+    return canonical(layer.place.op)
 
 
 def claims(name: str) -> list[Converter]:
@@ -176,7 +175,7 @@ def claims(name: str) -> list[Converter]:
 
 
 def candidates(name: str) -> list[Converter]:
-    """`claims`, once it is certain that the first is the one in force."""
+    """The same as `claims`, but it raises if two plugins claim the operator with equal right."""
     found = claims(name)
     rivals = {c.owner for c in found if not c.is_built_in and _rank(c) == _rank(found[0]) > 0}
     if len(rivals) > 1:
@@ -256,8 +255,10 @@ def _uses_plugins() -> bool:
 
 
 def _rank(converter: Converter) -> int:
-    """Scripts' overrides, of which the latest wins; then plugins' overrides; then plain claims."""
-    return 2 if not converter.override else 1 if converter.plugin else 0
+    """Lower is stronger: a script's override, then a plugin's override, then a plain claim."""
+    if not converter.override:
+        return 2
+    return 1 if converter.plugin else 0
 
 
 @functools.cache

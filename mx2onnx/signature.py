@@ -96,7 +96,7 @@ class Signature:
         if not self.required <= count <= most:
             wanted = f"{self.required} to {most}" if most > self.required else self.required
             raise ExportError(
-                f"it has {count} inputs, and its converter takes {wanted}. Check the symbol file."
+                f"it has {count} inputs, but its converter takes {wanted}. Check the symbol file."
             )
 
     def parse(self, attrs: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,19 @@
 """Arrays that are read only when they are written, so that memory does not grow with the model."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 
+# MXNet's types, in the order of the flags that stand for them in its files.
+DTYPES = tuple(
+    np.dtype(kind)
+    for kind in (*"f4 f8 f2 u1 i4 i1 i8 bool i2 u2 u4 u8".split(), ml_dtypes.bfloat16)  # noqa: SIM905
+)
+DTYPE_OF_NAME = {dtype.name: dtype for dtype in DTYPES}
 CHUNK_BYTES = 1 << 20
 _STRIP_COLUMNS = 32
 
@@ -42,6 +50,30 @@ class Tensor:
             flat[filled : filled + chunk.size] = chunk
             filled += chunk.size
         return flat.reshape(self.shape)
+
+
+def join_spans(parts: Sequence[Tensor], spans: Sequence[range], shape: tuple[int, ...]) -> Tensor:
+    """A tensor made of these spans of the elements of `parts`, which count as laid end to end."""
+    edges = itertools.accumulate((math.prod(part.shape) for part in parts), initial=0)
+    places = [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+    def chunks() -> Iterator[np.ndarray]:
+        # A part can be read only from its start, so reading starts anew only where it must.
+        stream: Iterator[np.ndarray] = iter(())
+        chunk, chunk_start, place = np.empty(0), 0, range(0)
+        for span in spans:
+            position = span.start
+            while position < span.stop:
+                if position < chunk_start or position not in place:
+                    part, place = next(pair for pair in zip(parts, places) if position in pair[1])
+                    stream, chunk, chunk_start = part.chunks(), np.empty(0), place.start
+                while chunk_start + chunk.size <= position:
+                    chunk_start, chunk = chunk_start + chunk.size, next(stream)
+                piece = chunk[position - chunk_start : span.stop - chunk_start]
+                position += piece.size
+                yield piece
+
+    return Tensor(parts[0].dtype, shape, chunks)
 
 
 def _pieces(array: np.ndarray) -> Iterator[np.ndarray]:

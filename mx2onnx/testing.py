@@ -20,14 +20,20 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike
 
-from .conversion import DEFAULT_OPSET, Conversion, convert_plan
-from .graph import writer
-from .graph.sizes import Dim, substitute
-from .inputs import ShapeLike
-from .loading import make_plan
+from . import pipeline
+from .graph.shapes.sizes import Dim, substitute
+from .options import DEFAULT_OPSET, Options, ShapeLike
+from .passes import OnnxModel
 from .verification.comparison import relative_errors, tolerance_for
-from .verification.oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, MXNetFailure, Oracle, find_mxnet
+from .verification.mxnet.oracle import (
+    HOW_TO_GET_MXNET,
+    PYTHON_VARIABLE,
+    MXNetFailure,
+    Oracle,
+    find_mxnet,
+)
 from .verification.runtime import Session
+from .write import to_proto
 
 __all__ = ["Result", "floats", "layer", "roundtrip", "weight"]
 
@@ -156,7 +162,8 @@ class Case:
         def operator(source: _Layer) -> dict[str, Any]:
             name, _, op_type = source.op.partition(":")
             texts = {key: _attribute_text(value) for key, value in source.attrs.items()}
-            texts.update({"op_type": op_type} if op_type else {})
+            if op_type:
+                texts["op_type"] = op_type
             entries = [entry(item) for item in source.inputs]
             return {"op": name, "name": f"node{len(nodes)}", "attrs": texts, "inputs": entries}
 
@@ -164,7 +171,8 @@ class Case:
             is_weight = isinstance(source, _Weight)
             name = f"{'w' if is_weight else 'x'}{len(arrays)}"
             arrays[name] = source.array if is_weight else np.asarray(source)
-            input_names.extend([] if is_weight else [name])
+            if not is_weight:
+                input_names.append(name)
             return {"op": "null", "name": name, "inputs": []}
 
         head = _Layer(op, tuple(inputs), dict(attrs))
@@ -179,7 +187,7 @@ class Case:
 
     def convert(
         self, dynamic: bool | Sequence[ShapeLike | None] | None = None, opset: int = DEFAULT_OPSET
-    ) -> Conversion:
+    ) -> OnnxModel:
         inputs = {name: self.arrays[name] for name in self.input_names}
         shapes: dict[str, ShapeLike] = {name: array.shape for name, array in inputs.items()}
         if dynamic is True:
@@ -190,16 +198,16 @@ class Case:
             shapes.update({name: s for name, s in zip(shapes, dynamic) if s is not None})
         weights = {name: array for name, array in self.arrays.items() if name not in inputs}
         dtypes = {name: array.dtype for name, array in inputs.items()}
-        return convert_plan(make_plan(self.symbol_json, weights, shapes, dtypes), opset)
+        options = Options(shapes=shapes, dtypes=dtypes, opset=opset)
+        return pipeline.run(self.symbol_json, weights, options, lambda model: model)
 
     def run(
         self, dynamic: bool | Sequence[ShapeLike | None] | None = None, opset: int = DEFAULT_OPSET
     ) -> Result:
         """Export, check and run, and hold the outputs to the shapes that the file declares."""
-        conversion = self.convert(dynamic, opset)
-        model = writer.as_proto(conversion.model)
+        converted = self.convert(dynamic, opset)
+        model, graph = to_proto(converted), converted.graph
         onnx.checker.check_model(model, full_check=True)
-        graph = conversion.translation.builder.main
         feed = {value.name: self.arrays[value.name] for value in graph.inputs}
         outputs = Session(model.SerializeToString(), threads=1).run(feed)
         sizes = {
@@ -215,7 +223,7 @@ class Case:
                 for size, actual in zip(declared, output.shape)
             ):
                 raise AssertionError(f"an output is declared as {value}, and is {output.shape}")
-        return Result(model, outputs, conversion.warnings)
+        return Result(model, outputs, converted.warnings)
 
     def check(
         self,

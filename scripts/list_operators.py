@@ -33,7 +33,8 @@ def limits(converter):
 
 
 def family(converter):
-    return converter.module.removeprefix("mx2onnx.ops.").replace("_", " ").capitalize()
+    name = converter.module.removeprefix("mx2onnx.ops.").removeprefix("common.")
+    return name.replace("_", " ").capitalize()
 
 
 def render():

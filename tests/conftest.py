@@ -7,7 +7,7 @@ from models import newest_runnable_opset
 from recording import PYTHON_VARIABLES, Recordings
 
 from mx2onnx.cli import main
-from mx2onnx.errors import ExportError, OpsetError
+from mx2onnx.errors import ConverterError, ExportError, OpsetError
 from mx2onnx.graph.schemas import OLDEST_OPSET
 from mx2onnx.testing import Case
 
@@ -127,7 +127,7 @@ def refused(make_case):
     def run(match, op, /, *inputs, dynamic=None, opset=17, **arguments):
         with pytest.raises(ExportError, match=match) as caught:
             make_case(op, *inputs, **arguments).convert(dynamic, opset)
-        assert "its converter failed" not in str(caught.value)
+        assert not isinstance(caught.value, ConverterError)
 
     return run
 

@@ -18,7 +18,7 @@ import pytest
 from mx2onnx.read.aliases import canonical
 from mx2onnx.read.symbol import read_symbol, with_subgraphs
 from mx2onnx.verification.comparison import relative_errors, tolerance_for
-from mx2onnx.verification.oracle import MXNetFailure, Outputs, RemoteMXNet
+from mx2onnx.verification.mxnet.oracle import MXNetFailure, Outputs, RemoteMXNet
 
 TESTS = Path(__file__).parent
 PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}

@@ -106,9 +106,9 @@ def test_one_flat_shape(shape, declared):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"shapes": {"dat": (1, 3, 8, 8)}}, "'dat' is no input.*nearest are 'data'"),
-        ({"dtypes": {"dat": "float32"}}, "'dat' is no input"),
-        ({"dtypes": {"fc1": "float32"}}, "Give its shape too"),
+        ({"shapes": {"dat": (1, 3, 8, 8)}}, "shape was given for 'dat', but no .* mean 'data'"),
+        ({"dtypes": {"dat": "float32"}}, "dtype was given for 'dat', but no input"),
+        ({"dtypes": {"fc1": "float32"}}, "give its shape too"),
         ({"shapes": [(1, 3, 8, 8), (1,)]}, r"inputs are \['data'\].*is 2"),
         ({"shapes": (1, 3, 8.5, 8)}, "holds 8.5"),
         ({"shapes": (1, 3, -2, 8)}, "holds -2"),

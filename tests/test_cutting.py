@@ -55,7 +55,7 @@ def test_layers_with_one_name_or_several_outputs():
 
 def test_a_mistyped_name_gets_the_nearest_real_ones():
     net = classifier()
-    with pytest.raises(ExportError, match=r"'fc_1_output' is no input or layer.*nearest are 'fc1'"):
+    with pytest.raises(ExportError, match=r"'fc_1_output', but no input or layer.*mean 'fc1'"):
         mx2onnx.convert(net.json(), net.params, outputs=["fc_1_output"])
 
 

@@ -17,8 +17,8 @@ from hypothesis.extra import numpy as arrays
 from models import TYPE_FLAGS, classifier, params_bytes
 
 import mx2onnx
-from mx2onnx import ExportError, Floats, Ints, registry
-from mx2onnx.graph import sizes
+from mx2onnx import ConverterError, ExportError, Floats, Ints, registry
+from mx2onnx.graph.shapes import sizes
 from mx2onnx.read.attributes import parser_for
 from mx2onnx.read.params import read_params
 
@@ -47,9 +47,14 @@ JSON_VALUES = st.recursive(
 
 
 def export_or_refuse(sym, params, shapes=None):
-    with contextlib.suppress(ExportError), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", mx2onnx.ExportWarning)
-        onnx.checker.check_model(mx2onnx.convert(sym, params, shapes), full_check=True)
+        try:
+            model = mx2onnx.convert(sym, params, shapes)
+        except ExportError as error:
+            assert not isinstance(error, ConverterError), error
+        else:
+            onnx.checker.check_model(model, full_check=True)
 
 
 @st.composite

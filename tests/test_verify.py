@@ -12,7 +12,7 @@ from recording import live_mxnet
 import mx2onnx
 from mx2onnx.testing import floats
 from mx2onnx.verification import verify as verification
-from mx2onnx.verification.oracle import PYTHON_VARIABLE
+from mx2onnx.verification.mxnet.oracle import PYTHON_VARIABLE
 
 needs_mxnet = pytest.mark.skipif(not os.environ.get(PYTHON_VARIABLE), reason="needs real MXNet")
 

@@ -14,8 +14,8 @@ from models import Net, classifier, run
 
 import mx2onnx
 from mx2onnx import ExportError
-from mx2onnx.graph import writer
 from mx2onnx.testing import floats
+from mx2onnx.write import streaming
 
 X = floats(2, 300)
 
@@ -49,7 +49,7 @@ def test_the_same_inputs_give_the_same_bytes(tmp_path):
 
 def test_past_protobufs_limit_the_weights_go_beside_the_model(tmp_path, monkeypatch):
     net, expected = wide(0), results(wide(0))
-    monkeypatch.setattr(writer, "PROTOBUF_LIMIT", 10_000)
+    monkeypatch.setattr(streaming, "PROTOBUF_LIMIT", 10_000)
     for _ in range(2):
         path = mx2onnx.export(net.json(), net.params, path=tmp_path / "m.onnx")
         assert sorted(os.listdir(tmp_path)) == ["m.onnx", "m.onnx.data"]

@@ -6,7 +6,7 @@ from . import arguments
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = arguments.parse(argv)
+    flags = arguments.parse(argv)
     from . import commands  # Only now, so that --help need not wait for onnx.
 
-    return commands.run(options)
+    return commands.run(flags)

@@ -1,20 +1,28 @@
-"""The command's arguments. This imports nothing heavy."""
+"""The command's arguments. This imports nothing heavy.
+
+A flag whose name, or `dest`, is that of a field of `Options` sets that field.
+"""
 
 import argparse
 import re
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from ..version import __version__
 
+Add: TypeAlias = Callable[..., object]
+
 _DTYPES = "float16 float32 float64 bfloat16 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
-_EPILOG = """\
+_DESCRIPTION = """\
+Turn an MXNet or Gluon model into ONNX. MXNet need not be installed.
+
 examples:
   mx2onnx model-symbol.json model-0000.params
   mx2onnx checkpoints/ --shape N,3,112,112 --outputs fc1 --verify
   mx2onnx model --inspect --layers
-
+"""
+_EPILOG = """\
 exit status:
   0 done    1 refused    2 wrong usage
   3 --verify found a mismatch    4 --verify could not compare
@@ -29,41 +37,46 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             words[-1] += f"={word}"
         else:
             words.append(word)
-    options = parser.parse_intermixed_args(words)
-    if options.model is None and not (options.list_ops or options.list_plugins):
+    flags = parser.parse_intermixed_args(words)
+    if flags.model is None and not (flags.list_ops or flags.list_plugins):
         parser.error("name a model: its symbol and params files, their prefix, or their folder")
-    if options.epoch is not None and options.params is not None:
+    if flags.epoch is not None and flags.params is not None:
         parser.error("--epoch chooses a params file, so name only the symbol or the prefix")
-    if (options.layers or options.json) and not options.inspect:
+    if (flags.layers or flags.json) and not flags.inspect:
         parser.error("--layers and --json go with --inspect")
-    if (options.sample or options.mxnet_python) and not options.verify:
+    if (flags.sample or flags.mxnet_python) and not flags.verify:
         parser.error("--sample and --mxnet-python go with --verify")
-    if options.inspect and options.verify:
+    if flags.inspect and flags.verify:
         parser.error("--inspect writes no file for --verify to check")
-    options.shapes = _gathered(parser, "--shape", options.shapes)
-    options.dtypes = _gathered(parser, "--dtype", options.dtypes)
-    options.rename = _gathered(parser, "--rename", options.rename)
-    if isinstance(options.dtypes, list) and len(options.dtypes) == 1:
-        options.dtypes = options.dtypes[0]
-    return options
+    flags.shapes = _gathered(parser, "--shape", flags.shapes)
+    flags.dtypes = _gathered(parser, "--dtype", flags.dtypes)
+    flags.rename = _gathered(parser, "--rename", flags.rename)
+    if isinstance(flags.dtypes, list) and len(flags.dtypes) == 1:
+        flags.dtypes = flags.dtypes[0]
+    return flags
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mx2onnx",
         usage="mx2onnx SYMBOL PARAMS [options]\n       mx2onnx PREFIX|FOLDER|SYMBOL [options]",
-        description="Turn an MXNet or Gluon model into ONNX. MXNet need not be installed.",
+        description=_DESCRIPTION,
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
     )
-    add = parser.add_argument
+    for title, add_flags in _GROUPS.items():
+        add_flags(parser.add_argument_group(title).add_argument)
+    return parser
+
+
+def _finding(add: Add) -> None:
     add("model", nargs="?", metavar="SYMBOL", help="NAME-symbol.json, the prefix NAME, or a folder")
     add("params", nargs="?", metavar="PARAMS", help="NAME-0000.params (default: the latest epoch)")
-    add("-o", "--output", metavar="FILE", help="the file to write (default: NAME.onnx)")
     add("--epoch", type=int, metavar="N", help="the epoch whose params to use")
-    add("--version", action="version", version=f"mx2onnx {__version__}")
 
-    add = parser.add_argument_group("the exported model").add_argument
+
+def _inputs_and_outputs(add: Add) -> None:
     add(
         "--shape",
         dest="shapes",
@@ -81,7 +94,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="[NAME=]TYPE",
         help="an input's type, such as float16 or int32",
     )
-    add("--opset", type=int, default=17, metavar="N", help="the ONNX opset, from 11 (default: 17)")
     add("--outputs", action="append", metavar="NAME", help="end the model at this layer")
     add(
         "--rename",
@@ -91,17 +103,27 @@ def _parser() -> argparse.ArgumentParser:
         help="rename an input or output",
     )
     add("--int32-io", action="store_true", help="int32 in place of int64 inputs and outputs")
+
+
+def _writing(add: Add) -> None:
+    add("-o", "--output", metavar="FILE", help="the file to write (default: NAME.onnx)")
+    add("--opset", type=int, metavar="N", help="the ONNX opset, from 11 (default: 17)")
     add("--external-data", action="store_true", help="put the weights in FILE.data")
 
-    add = parser.add_argument_group("looking and checking").add_argument
+
+def _inspecting(add: Add) -> None:
     add("--inspect", action="store_true", help="describe the model, and write nothing")
     add("--layers", action="store_true", help="with --inspect: list each layer and its shape")
     add("--json", action="store_true", help="with --inspect: print JSON")
+
+
+def _verifying(add: Add) -> None:
     add("--verify", action="store_true", help="compare the file's results with MXNet's")
     add("--sample", metavar="FILE.npz", help="with --verify: inputs of your own, by name")
     add("--mxnet-python", metavar="PATH", help="with --verify: an interpreter that has MXNet")
 
-    add = parser.add_argument_group("plugins").add_argument
+
+def _plugins(add: Add) -> None:
     add(
         "--plugin",
         action="append",
@@ -112,7 +134,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-plugins", action="store_true", help="ignore installed plugins")
     add("--list-plugins", action="store_true", help="list installed plugins")
     add("--list-ops", action="store_true", help="list the operators, and who converts each")
-    return parser
+
+
+def _about(add: Add) -> None:
+    add("-h", "--help", action="help", help="show this help")
+    add("--version", action="version", version=f"mx2onnx {__version__}", help="show the version")
+
+
+_GROUPS = {
+    "finding the model": _finding,
+    "inputs and outputs": _inputs_and_outputs,
+    "the exported file": _writing,
+    "looking inside": _inspecting,
+    "verifying": _verifying,
+    "plugins": _plugins,
+    "about": _about,
+}
 
 
 def _shape(text: str) -> tuple[str, tuple[int | str | None, ...]]:
@@ -123,16 +160,21 @@ def _shape(text: str) -> tuple[str, tuple[int | str | None, ...]]:
     for word in words:
         if not (re.fullmatch(r"-1|\?|[0-9]{1,18}", word) or word.isidentifier()):
             raise argparse.ArgumentTypeError(
-                f"{word!r} is no size. Write numbers, names or ?, with commas: N,3,224,224"
+                f"{word!r} is not a size. Write numbers, names or ?, with commas: N,3,224,224"
             )
-    unnamed = ("-1", "?", "None")
-    return name, tuple(None if w in unnamed else int(w) if w.isdecimal() else w for w in words)
+    return name, tuple(map(_size, words))
+
+
+def _size(word: str) -> int | str | None:
+    if word in ("-1", "?", "None"):
+        return None
+    return int(word) if word.isdecimal() else word
 
 
 def _dtype(text: str) -> tuple[str, str]:
     name, _, dtype = text.rpartition("=")
     if dtype not in _DTYPES.split():
-        raise argparse.ArgumentTypeError(f"{dtype!r} is no type. Use one of: {_DTYPES}")
+        raise argparse.ArgumentTypeError(f"{dtype!r} is not a type. Use one of: {_DTYPES}")
     return name, dtype
 
 

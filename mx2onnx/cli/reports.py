@@ -1,21 +1,20 @@
 """What the command prints about a model, its operators and the plugins."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from .. import registry
-from ..conversion import Conversion
 from ..read.aliases import ALIASES
+from ..write import ExportResult
 from .terminal import plain, table
 
 
-def summary(conversion: Conversion, files: Sequence[Path]) -> str:
-    g, graph = conversion.translation.builder, conversion.model.proto.graph
-    rows = [("input", value.name, value) for value in g.main.inputs]
-    rows += [("output", info.name, value) for info, value in zip(graph.output, g.main.outputs)]
-    size = _megabytes(sum(file.stat().st_size for file in files))
-    return f"Wrote {' and '.join(map(str, files))}: opset {g.opset}, {size}\n{table(rows, '  ')}"
+def summary(result: ExportResult) -> str:
+    rows = [("input", tensor.name, tensor.type) for tensor in result.inputs]
+    rows += [("output", tensor.name, tensor.type) for tensor in result.outputs]
+    files = " and ".join(map(str, result.files))
+    size = _megabytes(sum(file.stat().st_size for file in result.files))
+    return f"Wrote {files}: opset {result.options.opset}, {size}\n{table(rows, '  ')}"
 
 
 def inspection(report: Mapping[str, Any]) -> str:

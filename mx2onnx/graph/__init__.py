@@ -1,1 +1,1 @@
-"""Building, tidying and writing an ONNX graph. Nothing here knows of MXNet."""
+"""The ONNX graph, and how nodes are added to it. Nothing here knows of MXNet."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .builder import GraphBuilder
 from .ir import Value
-from .sizes import Size
+from .operations import TensorBuilder
+from .shapes.sizes import Size
 
 
 def sample(
-    g: GraphBuilder, images: Value, which: Value, y: Value, x: Value, factor: Value | float = 1.0
+    g: TensorBuilder, images: Value, which: Value, y: Value, x: Value, factor: Value | float = 1.0
 ) -> Value:
     """`factor * images[which, y, x]`, for images of [count, height, width, channels].
 
@@ -29,7 +29,7 @@ def sample(
     return functools.reduce(g.Add, terms)
 
 
-def _neighbours(g: GraphBuilder, position: Value, size: Size) -> Iterator[tuple[Value, Value]]:
+def _neighbours(g: TensorBuilder, position: Value, size: Size) -> Iterator[tuple[Value, Value]]:
     low = g.Floor(position)
     share = position - low
     for pixel, weight in ((low, 1 - share), (low + 1, share)):

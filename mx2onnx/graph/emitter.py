@@ -9,34 +9,33 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import limits
 from ..errors import ExportError, ShapeError
 from ..tensor import Tensor
 from . import folding, protos, schemas
-from .inference import Inference, Inferred
-from .ir import Graph, Node, Value
-from .shape_rules import PartialShape
-from .sizes import Dim, Shape, Size, bounds, is_static, of_atom, symbol
+from .draft import Draft, is_unwieldy
+from .ir import Graph, Node, Type, Value
+from .shapes.inference import Inferred
+from .shapes.rules import PartialShape
+from .shapes.sizes import Dim, Shape, Size, bounds, is_static, of_atom
 
-Type: TypeAlias = tuple[DTypeLike, Sequence[Size | None]]
 Rewrite: TypeAlias = Callable[..., Any]
 
-# For an operator, a function that may emit something better in its place. See `rewrites`.
+# For an operator, a function that may emit something better in its place. See `lowering`.
 REWRITES: dict[str, Rewrite] = {}
 
-_LONGEST_FORMULA = 160
 _LARGEST_SHARED_LITERAL = 1024
 
 
 class Emitter:
-    def __init__(self, opset: int) -> None:
-        self.opset = opset
-        self.main = Graph()
-        self.layer_name = ""
-        self.warnings: list[str] = []
-        self._scopes = [self.main]
-        self._inference = Inference()
-        self._found_sizes = itertools.count(1)
+    """Every member without an underscore is published, with its docstring, for plugins."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+
+    @property
+    def opset(self) -> int:
+        """The opset that is being written."""
+        return self._draft.opset
 
     def __getattr__(self, op: str) -> Callable[..., Any]:
         """`g.Relu(x)`: any ONNX operator. It returns a Value, or a tuple if it has several."""
@@ -53,16 +52,11 @@ class Emitter:
         return call
 
     def warn(self, message: str) -> None:
-        """Give the user an ExportWarning about the layer that is being converted."""
-        self.warnings.append(message)
-
-    def input(self, name: str, dtype: DTypeLike, shape: Sequence[Size | None]) -> Value:
-        value = self._value(np.dtype(dtype), tuple(shape), name)
-        self._scopes[-1].inputs.append(value)
-        return value
+        """Give the user an `ExportWarning` about the node that is being converted."""
+        self._draft.warnings.append(f"{self._draft.place}: {message}")
 
     def constant(self, values: Any, dtype: DTypeLike | None = None, name: str = "") -> Value:
-        """An initializer. Python floats become float32 and ints int64, unless `dtype` is given."""
+        """Add an initializer. Python floats become float32 and ints int64, unless `dtype` says."""
         if isinstance(values, Tensor):
             value = Value(self, values.dtype, values.shape, name)
             value.tensor, value.is_constant = values, True
@@ -71,18 +65,19 @@ class Emitter:
         if name or array.nbytes > _LARGEST_SHARED_LITERAL:
             return self.constant(Tensor.of(array), name=name)
         key = _frozen(array)
-        if key not in self.main.emitted:
-            self.main.emitted[key] = (self.constant(Tensor.of(array)),)
-        return self.main.emitted[key][0]
-
-    def evaluate(self, value: Value) -> np.ndarray:
-        return folding.evaluate(value)
+        if key not in self._draft.constants:
+            self._draft.constants[key] = self.constant(Tensor.of(array))
+        return self._draft.constants[key]
 
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
+        """Cast to a NumPy type. It emits nothing if `x` has that type."""
         return self.Cast(x, to=np.dtype(dtype))
 
     def as_value(self, operand: Any, dtype: DTypeLike | None = None) -> Value:
-        """A Value as it is; a number, a size, or a list of numbers, sizes and Values as a Value."""
+        """Turn a number, a size, or a list of numbers, sizes and Values into a Value.
+
+        A dynamic size is measured at run time. A Value is returned as it is.
+        """
         if isinstance(operand, Value):
             return operand
         is_list = isinstance(operand, list | tuple)
@@ -107,10 +102,10 @@ class Emitter:
         domain: str | tuple[str, int] = "",
         **attrs: Any,
     ) -> tuple[Value, ...]:
-        """Emit a node as it is given. `types` states each output's dtype and shape.
+        """Emit a node exactly as it is given, and return a tuple of its outputs.
 
-        They are needed only where ONNX cannot infer them: in another domain, which is a name or a
-        name and a version, and for loops and branches.
+        `domain` is a name, or a name and a version. `types` holds `(dtype, shape)` for each output.
+        It is needed where ONNX cannot infer them: in another domain, and for loops and branches.
         """
         if domain:
             if types is None:
@@ -149,29 +144,30 @@ class Emitter:
         )
 
     def subgraph(self, build: Callable[..., Sequence[Value]], *inputs: Type) -> Graph:
-        """The body of a Loop, Scan or If. `build` takes a Value for each of `inputs`."""
-        graph = Graph()
-        self._scopes.append(graph)
-        try:
-            results = build(*(self.input("", dtype, shape) for dtype, shape in inputs))
-            graph.outputs = [self.as_value(result) for result in results]
-        finally:
-            self._scopes.pop()
+        """Build the body of a Loop, Scan or If, to pass to `emit` as an attribute.
+
+        `build` gets a Value for each `(dtype, shape)` of `inputs`, and returns the results. The
+        body's `output_types` lists their `(dtype, shape)`, with None for a size that is known only
+        inside it.
+        """
+        with self._draft.subgraph() as graph:
+            graph.inputs = [self._draft.new_value(self, np.dtype(t), shape) for t, shape in inputs]
+            graph.outputs = [self.as_value(result) for result in build(*graph.inputs)]
         return graph
 
     def with_shape(self, x: Value, shape: Sequence[Size | None]) -> Value:
-        """Record sizes that `x` is certain to have, where inference could only give a weaker one.
+        """Record the sizes that a result is certain to have, where ONNX cannot infer them.
 
-        It is for an output that was just emitted. None keeps a size as it is.
+        Use it on a value that was just emitted. None keeps a size as it is.
         """
         if len(shape) != x.rank:
             raise ShapeError(f"a result is {x}, and should have the shape {list(shape)}.")
-        if x.node is not None:
+        if x.producer is not None:
             x.shape = tuple(
-                old if new is None or isinstance(old, int) or _is_unwieldy(new) else new
+                old if new is None or isinstance(old, int) or is_unwieldy(new) else new
                 for old, new in zip(x.shape, shape)
             )
-            self._note_sources(x)
+            self._draft.scopes[-1].note_sizes(x)
         return x
 
     def _type_parameters(
@@ -208,16 +204,16 @@ class Emitter:
         key = (node.op, node.inputs, attrs_key, count)
         is_pure = not (node.domain or node.subgraphs or node.op in schemas.RANDOM_OPS)
         if is_pure:
-            for scope in self._scopes:
+            for scope in self._draft.scopes:
                 if key in scope.emitted:
                     return scope.emitted[key]
 
-        node.layer = self.layer_name
+        node.layer = self._draft.place.node
         node.outputs = tuple(Value(self, np.dtype("f4"), ()) for _ in range(count))
         inferred: Inferred = (
             [(np.dtype(dtype), tuple(shape)) for dtype, shape in types]
             if types
-            else self._inference.infer(node, attrs_key)
+            else self._draft.inference.infer(node, attrs_key)
         )
         is_foldable = is_pure and node.op not in folding.NEVER_FOLDED
         is_constant = is_foldable and all(value.is_constant for value in node.operands)
@@ -230,32 +226,19 @@ class Emitter:
             # Runtimes differ on empty tensors, and there is nothing to compute.
             return tuple(self.constant(np.empty(s, dtype)) for dtype, s in inferred)
 
-        node.outputs = tuple(self._value(dtype, shape or ()) for dtype, shape in inferred)
+        node.outputs = tuple(
+            self._draft.new_value(self, dtype, shape or ()) for dtype, shape in inferred
+        )
         for value in node.outputs:
-            value.node, value.is_constant = node, is_constant and is_static(*value.shape)
-        scope = self.main if is_constant else self._scopes[-1]
+            value.producer, value.is_constant = node, is_constant and is_static(*value.shape)
+        scope = self._draft.scopes[0 if is_constant else -1]
         scope.nodes.append(node)
         if is_pure:
             scope.emitted[key] = node.outputs
         return node.outputs
 
-    def _value(self, dtype: np.dtype, shape: PartialShape, name: str = "") -> Value:
-        if len(shape) > limits.RANK:
-            raise ExportError(f"a tensor has {len(shape)} axes, and the limit is {limits.RANK}.")
-        sizes = [
-            symbol(f"dynamic_{next(self._found_sizes)}", "found")
-            if size is None or _is_unwieldy(size)
-            else size
-            for size in shape
-        ]
-        value = Value(self, dtype, tuple(s if isinstance(s, Dim) else int(s) for s in sizes), name)
-        self._note_sources(value)
-        return value
-
-    def _note_sources(self, value: Value) -> None:
-        for axis, size in enumerate(value.shape):
-            if isinstance(size, Dim):
-                self._scopes[-1].sources.setdefault(size, (value, axis))
+    def _evaluate(self, value: Value) -> np.ndarray:
+        return folding.evaluate(value)
 
     def _vector(self, items: Sequence[Size | Value]) -> Value:
         """A list of int64, from numbers, sizes, and Values that hold one or more of them."""
@@ -278,10 +261,10 @@ class Emitter:
         return value
 
     def _measure(self, size: Size) -> Value:
-        """The size at run time, as a list of one: read from a tensor, or else computed."""
+        """The size as a vector of one item: read from a tensor that has it, or else computed."""
         if not isinstance(size, Dim):
             return self.constant([size], np.int64)
-        for scope in self._scopes:
+        for scope in self._draft.scopes:
             if size in scope.sources:
                 value, axis = scope.sources[size]
                 return self.Gather(self.Shape(value), [axis])
@@ -298,19 +281,12 @@ class Emitter:
         if size.atom.kind != "//":
             return self.Where(self.Less(a, b), *((a, b) if size.atom.kind == "min" else (b, a)))
         if min(bounds(argument)[0] for argument in size.atom.arguments) < 0:
-            a -= self.Mod(a, b)  # Div truncates.
+            a -= self.Mod(a, b)  # ONNX's Div rounds toward 0, and `//` rounds down.
         return a / b
 
 
 def _is_fixed(shape: PartialShape | None) -> bool:
     return shape is not None and all(isinstance(size, int) for size in shape)
-
-
-def _is_unwieldy(size: Size) -> bool:
-    """Whether a formula has grown so long that a plain name serves better."""
-    if not isinstance(size, Dim) or (size.atom and not size.atom.arguments):
-        return False
-    return len(str(size)) > _LONGEST_FORMULA
 
 
 def _natural_type(item: Any) -> np.dtype:

@@ -1,5 +1,6 @@
 """Computing the nodes whose inputs are all constant."""
 
+import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from .ir import Node, Value
 
 # Results up to this size are kept once computed, and are always folded into the file.
 SMALL_BYTES = 64 << 10
+# Folding holds a node's inputs and outputs in memory, so larger ones are left to the runtime.
+LARGEST_FOLDED_BYTES = 48 << 20
 RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})
 
 # Whole layers are left to the runtime: ONNX's reference code for them is slow, and some is wrong.
@@ -57,16 +60,44 @@ def static_shape(value: Value) -> tuple[int, ...]:
     return tuple(int(size) for size in value.shape)
 
 
+def as_tensor(value: Value) -> Tensor:
+    """A constant's values, to be read when they are needed. A reshaped weight still streams."""
+    source = value
+    while source.tensor is None and source.producer and source.producer.op in RESHAPING_OPS:
+        source = source.producer.operands[0]
+    if source.tensor is not None:
+        return dataclasses.replace(source.tensor, shape=static_shape(value))
+    return Tensor.computed(value.dtype, static_shape(value), source.numpy)
+
+
+def stored_parts(value: Value) -> list[Tensor]:
+    """The arrays that, laid end to end, hold the elements of a constant."""
+    node = value.producer
+    if value.tensor is None and node is not None:
+        if node.op in RESHAPING_OPS:
+            return stored_parts(node.operands[0])
+        if node.op == "Concat" and node.attrs["axis"] == 0:
+            return [part for operand in node.operands for part in stored_parts(operand)]
+    return [as_tensor(value)]
+
+
 def _nodes_to_run(value: Value) -> list[Node]:
     order: dict[Node, None] = {}
     stack = [(value, False)]
     while stack:
         current, is_ready = stack.pop()
-        if current.tensor is None and current.node is not None and current.node not in order:
+        if (
+            current.tensor is None
+            and current.producer is not None
+            and current.producer not in order
+        ):
             if is_ready:
-                order[current.node] = None
+                order[current.producer] = None
             else:
-                stack += [(current, True), *((operand, False) for operand in current.node.operands)]
+                stack += [
+                    (current, True),
+                    *((operand, False) for operand in current.producer.operands),
+                ]
     return list(order)
 
 
@@ -76,7 +107,8 @@ def run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
     except (IndexError, ValueError, TypeError, ArithmeticError, RuntimeError) as error:
         raise ExportError(
             f"node {node.layer!r} has only constant inputs, and its {node.op} fails on them: "
-            f"{error}. Check that the params belong to this symbol."
+            f"{error}. Check that the params belong to this symbol.",
+            node=node.layer,
         ) from error
 
 

@@ -21,6 +21,13 @@ RANDOM_OPS = frozenset(
     | {"Multinomial", "Bernoulli", "Dropout"}
 )
 
+# The attributes of a Resize that repeats pixels.
+NEAREST_RESIZE = {
+    "mode": "nearest",
+    "nearest_mode": "floor",
+    "coordinate_transformation_mode": "asymmetric",
+}
+
 # These got new versions, for bfloat16, for which onnxruntime has no kernels.
 LAST_RUNNABLE_OPSET = {
     **dict.fromkeys(["RoiAlign", "MaxRoiPool", "GlobalLpPool", "Multinomial"], 21),

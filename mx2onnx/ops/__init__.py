@@ -5,18 +5,20 @@ import pkgutil
 
 from numpy import dtype as DType
 
-from ..builder import Builder
-from ..errors import ExportError, OpsetError, ShapeError
+from ..errors import DynamicSizeError, ExportError, OpsetError, ShapeError
 from ..graph.ir import Value
-from ..graph.sizes import Dim, Shape, Size
+from ..graph.shapes.sizes import Dim, Shape, Size
 from ..read.attributes import Floats, Ints
 from ..registry import refuse, register
 from ..signature import Label, Weight
+from ..translate.builder import Body, Builder
 
 __all__ = [
+    "Body",
     "Builder",
     "DType",
     "Dim",
+    "DynamicSizeError",
     "ExportError",
     "Floats",
     "Ints",

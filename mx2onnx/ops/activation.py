@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..graph.sizes import is_static
+from ..graph.shapes.sizes import is_static
 from . import Builder, ExportError, Ints, Value, Weight, register
-from .arithmetic import maximum
-from .elementwise import native, register_unary
-from .promotion import Function, computed_in, is_float, need_floats
+from .common.arithmetic import maximum
+from .common.dtypes import Function, computed_in, is_float, need_floats
+from .common.elementwise import native, register_unary
 
 _on_floats = computed_in(integers=np.float64)
 

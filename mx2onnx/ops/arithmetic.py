@@ -1,40 +1,29 @@
 """Arithmetic on two tensors, or on a tensor and a number."""
 
-import functools
 import math
 
 import numpy as np
 
 from . import Builder, DType, ExportError, Value, register
-from .elementwise import native, register_binary, shared_shape
-from .promotion import Function, c_function, computed_in, formula, is_float, promoted, shared_type
+from .common.arithmetic import is_never, maximum, minimum, mod, on_numbers, remainder
+from .common.dtypes import (
+    Function,
+    c_function,
+    computed_in,
+    formula,
+    is_float,
+    promoted,
+    shared_type,
+)
+from .common.elementwise import native, register_binary, shared_shape
+
+add = on_numbers(native("Add"))
 
 
-def _on_numbers(function: Function) -> Function:
-    """ONNX has no arithmetic on bool. As in C++, it is done on integers and compared with 0."""
-
-    @functools.wraps(function)
-    def apply(g: Builder, a: Value, b: Value) -> Value:
-        if a.dtype != bool:
-            return function(g, a, b)
-        return g.cast(function(g, g.cast(a, np.int32), g.cast(b, np.int32)), bool)
-
-    return apply
-
-
-def _is_never(divisor: Value, *numbers: int) -> bool:
-    """Whether a guard against these divisors can be left out. Large weights are not read."""
-    is_known = divisor.is_constant and divisor.size == 1
-    return is_known and divisor.numpy().item() not in numbers
-
-
-add = _on_numbers(native("Add"))
-
-
-@_on_numbers
+@on_numbers
 def divide(g: Builder, a: Value, b: Value) -> Value:
     """Integers truncate, in MXNet and ONNX alike."""
-    if not is_float(b.dtype) and b.is_constant and b.size == 1 and not _is_never(b, 0):
+    if not is_float(b.dtype) and b.is_constant and b.size == 1 and not is_never(b, 0):
         raise ExportError(f"it divides {a} by a number that truncates to 0. Cast it to a float.")
     return a / b
 
@@ -43,7 +32,7 @@ def _quotient_type(dtype: DType) -> DType:
     return dtype if is_float(dtype) else DType(np.float32)
 
 
-@_on_numbers
+@on_numbers
 @computed_in(integers=np.float64)
 def floor_divide(g: Builder, a: Value, b: Value) -> Value:
     """The floor of the rounded quotient, which NumPy's is not.
@@ -54,42 +43,10 @@ def floor_divide(g: Builder, a: Value, b: Value) -> Value:
     return g.Floor(a / b)
 
 
-def _remainder(g: Builder, a: Value, b: Value, signed_as_divisor: bool) -> Value:
-    """Dividing by 0 leaves 0."""
-    if not is_float(a.dtype):
-        # 1 leaves 0 too. It also stands for -1, on which the lowest integer would overflow.
-        for trap in (0, -1) if a.dtype.kind == "i" else (0,):
-            b = b if _is_never(b, trap) else g.Where(g.Equal(b, trap), 1, b)
-        return g.Mod(a, b) if signed_as_divisor else a - a / b * b
-    rest = g.Mod(a, b, fmod=1)
-    if signed_as_divisor:
-        rest = g.Where(g.Less(rest * g.Sign(b), 0), rest + b, rest)
-    return rest if _is_never(b, 0) else g.Where(g.Equal(b, 0), 0, rest)
-
-
-@_on_numbers
-def mod(g: Builder, a: Value, b: Value) -> Value:
-    """Limits: integers past 2**53 give the exact remainder, where MXNet rounds them first."""
-    return _remainder(g, a, b, signed_as_divisor=True)
-
-
-@_on_numbers
+@on_numbers
 def fmod(g: Builder, a: Value, b: Value) -> Value:
     """Limits: integers past 2**53 give the exact remainder, where MXNet rounds them first."""
-    return _remainder(g, a, b, signed_as_divisor=False)
-
-
-def _extreme(op: str, comparison: str) -> Function:
-    def pick(g: Builder, a: Value, b: Value) -> Value:
-        if a.dtype == np.int64:  # onnxruntime 1.23's Max and Min go wrong from 2**31 on.
-            return g.Where(getattr(g, comparison)(a, b), a, b)
-        return getattr(g, op)(a, b)
-
-    return _on_numbers(pick)
-
-
-maximum = _extreme("Max", "Greater")
-minimum = _extreme("Min", "Less")
+    return remainder(g, a, b, signed_as_divisor=False)
 
 
 def _ignoring_nan(extreme: Function) -> Function:
@@ -124,7 +81,7 @@ def arctan2(g: Builder, y: Value, x: Value) -> Value:
     return g.Where(has_minus_sign(y), -angle, angle)
 
 
-@_on_numbers
+@on_numbers
 def copysign(g: Builder, a: Value, b: Value) -> Value:
     """MXNet compares where C reads the sign bit: -0 is positive, and NaN flips the sign."""
     agree = g.Or(
@@ -158,11 +115,11 @@ register_binary("elemwise_add broadcast_add _plus_scalar _npi_add _npi_add_scala
 register_binary(
     "elemwise_sub broadcast_sub _minus_scalar _rminus_scalar "
     "_npi_subtract _npi_subtract_scalar _npi_rsubtract_scalar",
-    _on_numbers(native("Sub")),
+    on_numbers(native("Sub")),
 )
 register_binary(
     "elemwise_mul broadcast_mul _mul_scalar _npi_multiply _npi_multiply_scalar",
-    _on_numbers(native("Mul")),
+    on_numbers(native("Mul")),
 )
 register_binary("elemwise_div broadcast_div _div_scalar", divide)
 register_binary("_rdiv_scalar", computed_in(integers=np.float32)(divide))

@@ -9,7 +9,7 @@ a mask that adds -10000, where MXNet's leaves items out.
 import numpy as np
 
 from . import Builder, ExportError, Size, Value, register
-from .products import matmul
+from .common.matrices import matmul
 
 
 def _over_root(g: Builder, x: Value, size: Size) -> Value:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from . import Builder, Value
-from .arithmetic import mod
-from .comparison import count_false
-from .elementwise import register_binary, register_unary
-from .promotion import Function, need_integers
+from .common.arithmetic import mod
+from .common.dtypes import Function, need_integers
+from .common.elementwise import register_binary, register_unary
+from .common.reductions import count_false
 
 
 def _on_bits(op: str) -> Function:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import Builder, DType, ExportError, Value, register
-from .promotion import is_float
+from .common.dtypes import is_float
 
 
 @register("_copy", "_np_copy", "_npi_copy", "BlockGrad")

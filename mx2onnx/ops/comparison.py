@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from . import Builder, DType, ExportError, Value, register
-from .arithmetic import maximum, minimum
-from .elementwise import native, register_binary, register_unary, shared_shape
-from .promotion import Function, converted, is_float, promoted, promoted_by_scalar, shared_type
+from .common.arithmetic import maximum, minimum
+from .common.dtypes import Function, converted, is_float, promoted, promoted_by_scalar, shared_type
+from .common.elementwise import native, register_binary, register_unary, shared_shape
+from .common.reductions import count_false
 
 
 def _exact_type(g: Builder, a: DType, b: DType) -> DType:
@@ -53,10 +54,6 @@ register_unary("_npi_isinf", _float_test(native("IsInf")))
 register_unary("_npi_isposinf", _float_test(lambda g, x: g.Equal(x, math.inf)))
 register_unary("_npi_isneginf", _float_test(lambda g, x: g.Equal(x, -math.inf)))
 register_unary("_npi_isfinite", _float_test(lambda g, x: g.Less(g.Abs(x), math.inf), True))
-
-
-def count_false(g: Builder, truths: Value) -> Value:
-    return g.reduce("ReduceSum", g.cast(g.Not(truths), np.int64), range(truths.rank))
 
 
 @register("_contrib_allclose")

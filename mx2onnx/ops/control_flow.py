@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..graph.sizes import product
-from ..read.symbol import Symbol
-from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
+from ..graph.shapes.sizes import product
+from . import Body, Builder, ExportError, Ints, ShapeError, Size, Value, register
 
 _DAMAGED = "its attributes do not fit its inputs and subgraphs. Check the symbol file."
 
@@ -27,11 +26,11 @@ def foreach(
     The body returns a step's outputs and then the states. In NumPy mode it need not read them all,
     and `in_state_index` tells which it does.
     """
-    (body,) = _subgraphs(g, 1)
+    (body,) = _bodies(g, 1)
     places = [*in_data_locs, *in_state_locs, *remain_locs]
     indices = range(len(in_state_locs)) if in_state_index is None else in_state_index
     _check(bool(in_data_locs) and sorted(places) == list(range(len(inputs))))
-    _check(len(indices) == len(in_state_locs) and len(body.heads) == num_outputs)
+    _check(len(indices) == len(in_state_locs) and body.output_count == num_outputs)
     _check(num_out_data >= 0 and all(0 <= i < num_outputs - num_out_data for i in indices))
     data, others = inputs[: len(in_data_locs)], inputs[len(in_data_locs) :]
     # MXNet 2.0 lists a sequence or a state once for each of the body's results that reads it.
@@ -49,7 +48,7 @@ def foreach(
         current, items = dict(zip(initial, values)), dict(zip(distinct, values[len(states) :]))
         arguments = [*(items[x] for x in data), *(current[index] for index in indices)]
         given = dict(zip(places, [*arguments, *others[len(indices) :]]))
-        results = g.inline(body, [given[place] for place in sorted(given)])
+        results = body.convert([given[place] for place in sorted(given)])
         for state, index in zip(states, carried):
             _check_same_type(state, results[index], "a state and its next value")
             g.need_shape(results[index], state.shape, "its next state")
@@ -57,39 +56,61 @@ def foreach(
 
     types = [(state.dtype, state.shape) for state in states]
     graph = g.subgraph(step, *types, *((x.dtype, x.shape[1:]) for x in sequences))
+    stacks = [(dtype, (length, *shape)) for dtype, shape in graph.output_types[len(types) :]]
     outputs = g.emit(
         "Scan",
         *states,
         *sequences,
         body=graph,
         num_scan_inputs=len(sequences),
-        types=types + [(y.dtype, (length, *g.outer_shape(y))) for y in graph.outputs[len(types) :]],
+        types=types + stacks,
     )
-    return tuple(
-        y[-1] if index >= num_out_data and index in stacked else y
-        for index, y in sorted(zip(carried + stacked, outputs), key=lambda pair: pair[0])
-    )
+    results = dict(zip(carried + stacked, outputs))
+    for index in stacked:
+        if index >= num_out_data:  # A state that the body never reads: only its last value counts.
+            results[index] = results[index][-1]
+    return tuple(results[index] for index in range(num_outputs))
 
 
-@register("_while_loop", "_npx_while_loop")
-def while_loop(
+def _register_while_loop(name: str, is_numpy: bool) -> None:
+    @register(name)
+    def while_loop(
+        g: Builder,
+        *inputs: Value,
+        num_outputs: int,
+        num_out_data: int,
+        max_iterations: int,
+        cond_input_locs: Ints,
+        func_input_locs: Ints,
+        func_var_locs: Ints,
+    ) -> tuple[Value, ...]:
+        """A Loop. The body returns a step's outputs and then the variables, whose sizes may change.
+
+        Limits: the outputs have `max_iterations` rows. Those past the last step are zeros, where
+        MXNet leaves whatever was in memory. MXNet 2.0 does not save `max_iterations` for
+        `npx.while_loop`, so it must be added to the symbol file.
+        """
+        _check(num_outputs == num_out_data + len(func_var_locs))
+        locs = cond_input_locs, func_input_locs, func_var_locs
+        return _loop(g, inputs, num_out_data, max_iterations, *locs, is_numpy)
+
+
+_register_while_loop("_while_loop", is_numpy=False)
+_register_while_loop("_npx_while_loop", is_numpy=True)
+
+
+def _loop(
     g: Builder,
-    *inputs: Value,
-    num_outputs: int,
+    inputs: Sequence[Value],
     num_out_data: int,
     max_iterations: int,
     cond_input_locs: Ints,
     func_input_locs: Ints,
     func_var_locs: Ints,
+    is_numpy: bool,
 ) -> tuple[Value, ...]:
-    """A Loop. The body returns a step's outputs and then the variables, whose sizes may change.
-
-    Limits: the outputs have `max_iterations` rows. Those past the last step are zeros, where MXNet
-    leaves whatever was in memory. MXNet 2.0 does not save `max_iterations` for `npx.while_loop`, so
-    it must be added to the symbol file.
-    """
-    condition, body = _subgraphs(g, 2)
-    _check(len(body.heads) == num_outputs == num_out_data + len(func_var_locs))
+    condition, body = _bodies(g, 2)
+    _check(body.output_count == num_out_data + len(func_var_locs))
     _check(all(0 <= place < len(func_input_locs) for place in func_var_locs))
     _check(num_out_data >= 0 and max_iterations > 0)
     places = [func_input_locs[place] for place in func_var_locs]
@@ -106,7 +127,7 @@ def while_loop(
         at: variable
         for variable, first in enumerate(func_var_locs)
         for at in _positions(func_input_locs, places[variable])
-        if at == first or (at > first and g.layer.op == "_npx_while_loop")
+        if at == first or (at > first and is_numpy)
     }
 
     def arguments(locs: Ints, replaced: dict[int, int], values: Sequence[Value]) -> list[Value]:
@@ -114,7 +135,7 @@ def while_loop(
         return [values[replaced[at]] if at in replaced else x for at, x in enumerate(given)]
 
     def step(_count: Value, _going: Value, *values: Value) -> list[Value]:
-        results = g.inline(body, arguments(func_input_locs, in_body, values))
+        results = body.convert(arguments(func_input_locs, in_body, values))
         outputs, after = results[:num_out_data], results[num_out_data:]
         going = _truth(g, condition, arguments(cond_input_locs, in_condition, after))
         return [going, *after, *outputs]
@@ -130,7 +151,7 @@ def while_loop(
         if kept == types:
             break
         types = kept
-    rows = [(y.dtype, g.outer_shape(y)) for y in graph.outputs[1 + len(types) :]]
+    rows = graph.output_types[1 + len(types) :]
     stacks = [(dtype, [None, *shape]) for dtype, shape in rows]
     results = g.emit("Loop", max_iterations, starts, *variables, body=graph, types=types + stacks)
     outputs = [
@@ -160,15 +181,15 @@ def cond(
 
     Limits: the results of the two branches may differ in their sizes, but not in their ranks.
     """
-    condition, then, otherwise = _subgraphs(g, 3)
-    _check(len(then.heads) == len(otherwise.heads) == num_outputs)
+    condition, then, otherwise = _bodies(g, 3)
+    _check(then.output_count == otherwise.output_count == num_outputs)
     holds = _truth(g, condition, _picked(inputs, cond_input_locs))
-    first = g.subgraph(lambda: g.inline(then, _picked(inputs, then_input_locs)))
-    second = g.subgraph(lambda: g.inline(otherwise, _picked(inputs, else_input_locs)))
-    types = [
-        (a.dtype, _shared_shape(a, b, g.outer_shape(a), g.outer_shape(b), "its branches' results"))
-        for a, b in zip(first.outputs, second.outputs)
-    ]
+    first = g.subgraph(lambda: then.convert(_picked(inputs, then_input_locs)))
+    second = g.subgraph(lambda: otherwise.convert(_picked(inputs, else_input_locs)))
+    types = []
+    for index, (a, b) in enumerate(zip(first.outputs, second.outputs)):
+        shapes = first.output_types[index][1], second.output_types[index][1]
+        types.append((a.dtype, _shared_shape(a, b, *shapes, "its branches' results")))
     return g.emit("If", holds, then_branch=first, else_branch=second, types=types)
 
 
@@ -177,9 +198,9 @@ def _check(is_sound: bool) -> None:
         raise ExportError(_DAMAGED)
 
 
-def _subgraphs(g: Builder, count: int) -> list[Symbol]:
-    _check(len(g.layer.subgraphs) == count)
-    return g.layer.subgraphs
+def _bodies(g: Builder, count: int) -> list[Body]:
+    _check(len(g.bodies) == count)
+    return g.bodies
 
 
 def _picked(values: Sequence[Value], places: Sequence[int]) -> list[Value]:
@@ -191,9 +212,9 @@ def _positions(places: Ints, place: int) -> list[int]:
     return [at for at, other in enumerate(places) if other == place]
 
 
-def _truth(g: Builder, condition: Symbol, inputs: Sequence[Value]) -> Value:
-    _check(len(condition.heads) == 1)
-    (result,) = g.inline(condition, inputs)
+def _truth(g: Builder, condition: Body, inputs: Sequence[Value]) -> Value:
+    _check(condition.output_count == 1)
+    (result,) = condition.convert(inputs)
     return g.reshape(g.cast(result, bool), [])
 
 

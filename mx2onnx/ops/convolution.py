@@ -1,73 +1,8 @@
 """Convolution and deconvolution, in one to three dimensions and in either layout."""
 
-from typing import Literal, NamedTuple, TypeAlias
-
-from ..graph.sizes import is_static
-from . import Builder, Ints, Shape, ShapeError, Size, Value, Weight, register
-from .dense import checked_bias
-
-Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
-
-
-class Window(NamedTuple):
-    """A sliding window, with an item for each spatial axis in every field."""
-
-    kernel: Ints
-    stride: Ints
-    dilate: Ints
-    pad: Ints
-
-    @classmethod
-    def of(cls, kernel: Ints, stride: Ints = (), dilate: Ints = (), pad: Ints = ()) -> "Window":
-        """An empty tuple stands for the default."""
-        ones, zeros = (1,) * len(kernel), (0,) * len(kernel)
-        window = cls(kernel, stride or ones, dilate or ones, pad or zeros)
-        if (
-            len({len(part) for part in window}) > 1
-            or min((*kernel, *window.stride, *window.dilate), default=0) < 1
-            or min(window.pad) < 0
-        ):
-            raise ShapeError(
-                f"{window} needs as many items in each part, all positive but for `pad`. Check the "
-                "symbol file."
-            )
-        return window
-
-    @property
-    def reach(self) -> Ints:
-        return tuple(d * (k - 1) + 1 for k, d in zip(self.kernel, self.dilate))
-
-    def attributes(self) -> dict[str, Ints]:
-        """As ONNX's convolutions take them."""
-        return {
-            "kernel_shape": self.kernel,
-            "strides": self.stride,
-            "dilations": self.dilate,
-            "pads": self.pad * 2,
-        }
-
-    def positions(self, sizes: Shape) -> list[Size]:
-        """How many places it takes along each axis. It must fit at least once."""
-        parts = zip(sizes, self.pad, self.reach, self.stride)
-        counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
-        if any(is_static(count) and count < 1 for count in counts):
-            raise ShapeError(
-                f"its kernel {self.kernel} exceeds {list(sizes)}. Give a larger input."
-            )
-        return counts
-
-    def check_fits(self, x: Value) -> None:
-        self.positions(x.shape[2:])
-
-
-def channels_first(g: Builder, x: Value, layout: Layout) -> Value:
-    if layout is not None:
-        g.need_rank(x, len(layout))
-    return g.move_axis(x, -1, 1) if layout and layout.endswith("C") else x
-
-
-def in_layout(g: Builder, y: Value, layout: Layout) -> Value:
-    return g.move_axis(y, 1, -1) if layout and layout.endswith("C") else y
+from ..graph.shapes.sizes import is_static
+from . import Builder, Ints, ShapeError, Size, Value, Weight, register
+from .common.windows import Layout, Window, channels_first, checked_bias, in_layout
 
 
 @register("Convolution", "Convolution_v1")

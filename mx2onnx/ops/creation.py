@@ -1,42 +1,12 @@
 """Tensors that are filled with one value, or with their own positions."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
-
-# None and the flag -1 both ask for the default type.
-AnyDType: TypeAlias = DType | Literal[-1] | None
-FLOAT32 = DType("float32")
-
-
-def chosen(dtype: AnyDType, default: DTypeLike = FLOAT32) -> DType:
-    return dtype if isinstance(dtype, DType) else DType(default)
-
-
-def converted(numbers: Any, dtype: DType) -> np.ndarray:
-    """As C++ converts numbers: to an integer type they are truncated, and then wrap around."""
-    array = np.asarray(numbers)
-    with np.errstate(all="ignore"):
-        if array.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 8:
-            array = array.astype(np.int64)
-        return array.astype(dtype)
-
-
-def stated_shape(g: Builder, shape: Ints | None, numpy: bool = False) -> list[Size]:
-    """A size of 0, or -1 under NumPy's rules, is one that MXNet infers from the layers after."""
-    numpy = numpy or g.numpy_shapes
-    if shape is None or not (shape or numpy):
-        raise ExportError(
-            "it has no shape, not even a rank. Give it one in the symbol file, or name the layer "
-            "in `shapes` (--shape) to make it an input."
-        )
-    if min(shape, default=0) < -1:
-        raise ExportError(f"its shape {shape} has a negative size. Check the symbol file.")
-    return [g.open_size() if size < (0 if numpy else 1) else size for size in shape]
+from . import Builder, ExportError, Ints, ShapeError, Value, register
+from .common.dtypes import AnyDType, chosen, converted
+from .common.shapes import grid, stated_shape
 
 
 def _filled(
@@ -110,12 +80,6 @@ def ones_like(g: Builder, x: Value, *, dtype: str = "") -> Value:
 def full_like(g: Builder, x: Value, *, fill_value: float | bool, dtype: AnyDType = None) -> Value:
     dtype = chosen(dtype, x.dtype)
     return g.full(x.shape, converted(fill_value, dtype), dtype)
-
-
-def grid(g: Builder, vectors: Sequence[Value]) -> list[Value]:
-    """As NumPy's meshgrid with "ij": each vector lies along its own axis, and fills the others."""
-    shape = [vector.size for vector in vectors]
-    return [g.broadcast_to(g.along(v, axis, len(shape)), shape) for axis, v in enumerate(vectors)]
 
 
 @register("_contrib_index_array")

@@ -1,8 +1,9 @@
 """FullyConnected."""
 
-from ..graph.sizes import product
-from ..graph.tidy import LARGEST_FOLDED_BYTES
-from . import Builder, ExportError, Value, Weight, register
+from ..graph.folding import LARGEST_FOLDED_BYTES
+from ..graph.shapes.sizes import product
+from . import Builder, Value, Weight, register
+from .common.windows import checked_bias
 
 
 @register("FullyConnected")
@@ -18,7 +19,7 @@ def fully_connected(
 ) -> Value:
     bias = checked_bias(g, bias, no_bias, num_hidden)
     _, width = g.need_shape(weight, [num_hidden, None], "its weight")
-    g.axis(x, 0)
+    g.need_rank(x, at_least=1)
     features = product(x.shape[1:]) if flatten else x.shape[-1]
     width = g.same_size(features, width, f"the features of {x} and the columns of its weight")
     if flatten and x.rank != 2:
@@ -31,16 +32,3 @@ def fully_connected(
     # Runtimes look for MatMul and Add when they fuse a transformer's layers.
     y = g.MatMul(x, g.transpose(weight, [1, 0]))
     return y if bias is None else y + bias
-
-
-def checked_bias(g: Builder, bias: Value | None, no_bias: bool, channels: int) -> Value | None:
-    """The bias as a vector. MXNet also takes a column, which is how a sparse one is stored."""
-    if (bias is None) != no_bias:
-        raise ExportError(
-            f"it has no_bias={no_bias}, and {'no' if bias is None else 'a'} bias. Check the symbol "
-            "file."
-        )
-    if bias is not None:
-        bias = g.squeeze(bias, 1) if bias.shape[1:] == (1,) else bias
-        g.need_shape(bias, [channels], "its bias")
-    return bias

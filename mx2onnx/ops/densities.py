@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from . import Builder, ShapeError, Value, register
-from .elementwise import shared_shape
-from .promotion import Function, formula, need_floats, shared_type
-from .special import log_gamma
+from .common.dtypes import Function, formula, need_floats, shared_type
+from .common.elementwise import shared_shape
+from .common.log_gamma import log_gamma
 
 
 def _aligned(g: Builder, sample: Value, *parameters: Value, event_rank: int = 0) -> list[Value]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..graph.sizes import larger, smaller
+from ..graph.shapes.sizes import larger, smaller
 from ..limits import check_constant
 from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, register
-from .creation import FLOAT32, AnyDType, chosen
-from .reshaping import ravel
+from .common.dtypes import FLOAT32, AnyDType, chosen
+from .common.shapes import ravel
 
 
 def _against_diagonal(g: Builder, op: str, rows: Size, columns: Size, k: int) -> Value:
@@ -55,7 +55,7 @@ def triu(g: Builder, x: Value, *, k: int = 0) -> Value:
 
 def _triangle(g: Builder, x: Value, k: int, upper: bool) -> Value:
     """A vector stands for the square matrix that has it in every row."""
-    g.axis(x, 0)
+    g.need_rank(x, at_least=1)
     if x.rank == 1:
         x = g.broadcast_to(x, x.shape * 2)
     return g.Trilu(x, k or None, upper=int(upper))
@@ -69,7 +69,7 @@ def tril_indices(g: Builder, *, n: int, k: int = 0, m: int) -> list[Value]:
 
 @register("_npi_diag_indices_from")
 def diag_indices_from(g: Builder, x: Value) -> Value:
-    g.axis(x, 1)
+    g.need_rank(x, at_least=2)
     size = g.need_shape(x, x.shape[:1] * x.rank)[0]
     return g.broadcast_to(g.arange(size), [x.rank, size])
 
@@ -78,7 +78,7 @@ def diag_indices_from(g: Builder, x: Value) -> Value:
 def diag(g: Builder, x: Value, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     if x.rank == 1:
         return diagflat(g, x, k=k)
-    return diagonal(g, x, offset=k, axis1=axis1, axis2=axis2)
+    return numpy_diagonal(g, x, offset=k, axis1=axis1, axis2=axis2)
 
 
 @register("_np_diag", "_npi_diag")
@@ -96,7 +96,9 @@ def diagflat(g: Builder, x: Value, *, k: int = 0) -> Value:
 
 
 @register("_np_diagonal", "_npi_diagonal")
-def diagonal(g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+def numpy_diagonal(
+    g: Builder, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1
+) -> Value:
     plane = [g.axis(x, axis1), g.axis(x, axis2)]
     if plane[0] == plane[1]:
         raise ShapeError(f"{axis1} and {axis2} are the same axis of {x}. Check the symbol file.")

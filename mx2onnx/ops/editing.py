@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..graph.sizes import larger
+from ..graph.shapes.sizes import larger
 from . import Builder, ExportError, Size, Value, register
-from .creation import converted
-from .indexing import boolean_mask
-from .repeating import broadcast
-from .reshaping import ravel
+from .common.dtypes import converted
+from .common.indices import masked
+from .common.shapes import broadcast, ravel
 
 
 @register("_npi_delete")
@@ -45,7 +44,7 @@ def delete(
     kept = g.ScatterElements(
         g.full([size + 1], 1, np.int32), doomed, g.full(doomed.shape, 0, np.int32)
     )
-    y = boolean_mask(g, x, g.narrow(kept, 0, 0, size), axis=axis)
+    y = masked(g, x, g.narrow(kept, 0, 0, size), axis)
     shape = list(y.shape)
     if step is not None:
         shape[axis] = size - doomed.size

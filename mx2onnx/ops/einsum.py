@@ -4,11 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..graph.sizes import is_static, larger, product
+from ..graph.shapes.sizes import is_static, larger, product
 from . import Builder, ExportError, ShapeError, Size, Value, register
-from .matrices import diagonal, order_of
-from .products import matmul
-from .reduction import total
+from .common.matrices import diagonal, matmul, order_of
+from .common.reductions import total
 
 _TERM = r"[A-Za-z]*(\.\.\.)?[A-Za-z]*"
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..graph.sizes import smaller
+from ..graph.shapes.sizes import smaller
 from ..limits import check_constant
 from . import Builder, ExportError, Floats, Ints, ShapeError, Size, Value, refuse, register
-from .normalization import accumulator
-from .resizing import resize
+from .common.dtypes import accumulator
+from .common.resizing import resize
 
 refuse(
     "_image_random_brightness _image_random_color_jitter _image_random_contrast _image_random_crop "

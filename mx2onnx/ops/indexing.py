@@ -1,13 +1,13 @@
 """Reading elements at the positions that another tensor holds, or where a mask is set."""
 
-from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from . import Builder, DType, ExportError, Ints, ShapeError, Size, Value, Weight, register
-from .creation import FLOAT32, converted
-from .reshaping import ravel
+from . import Builder, DType, ExportError, Ints, Size, Value, Weight, register
+from .common.dtypes import FLOAT32, converted
+from .common.indices import coordinates, flat_positions, masked
+from .common.shapes import ravel
 
 Mode: TypeAlias = Literal["clip", "wrap", "raise"]
 
@@ -73,7 +73,7 @@ def pick(
 @register("batch_take")
 def batch_take(g: Builder, x: Value, indices: Value) -> Value:
     """Limits: any axes between the first and the last must be 1, or MXNet reads past its input."""
-    g.axis(x, 1)
+    g.need_rank(x, at_least=2)
     rows = g.reshape(x, [x.shape[0], x.shape[-1]])
     return g.reshape(pick(g, rows, ravel(g, indices)), indices.shape)
 
@@ -98,14 +98,6 @@ def one_hot(
     return g.Where(is_on, *(g.constant(converted(v, dtype)) for v in (on_value, off_value)))
 
 
-def coordinates(g: Builder, indices: Value, rank: int) -> Value:
-    """MXNet lists an element's coordinates along the first axis, and ONNX along the last."""
-    g.axis(indices, 1)
-    if int(indices.shape[0]) > rank:
-        raise ShapeError(f"its indices {indices} name more than {rank} axes. Check their shape.")
-    return g.move_axis(g.cast(indices, np.int64), 0, -1)
-
-
 @register("gather_nd", "_npi_advanced_indexing_multiple")
 def gather_nd(g: Builder, x: Value, indices: Value) -> Value:
     if indices.dtype.kind == "f":  # MXNet adds the axis's size before it truncates.
@@ -120,10 +112,7 @@ def advanced_indexing(g: Builder, x: Value, key: Value) -> Value:
 
 @register("_contrib_boolean_mask")
 def boolean_mask(g: Builder, x: Value, mask: Value, *, axis: int = 0) -> Value:
-    """More runtimes have NonZero and Gather than Compress, and a constant mask folds."""
-    axis = g.axis(x, axis)
-    g.need_shape(mask, [x.shape[axis]], "its mask")
-    return g.Gather(x, g.squeeze(g.NonZero(g.cast(mask, bool)), 0), axis=axis)
+    return masked(g, x, mask, axis)
 
 
 @register("_npx_nonzero")
@@ -133,15 +122,6 @@ def nonzero(g: Builder, x: Value) -> Value:
     if x.size == 0:
         return g.full([0, x.rank], 0, np.int64)
     return g.transpose(g.NonZero(mask), [1, 0])
-
-
-def flat_positions(g: Builder, indices: Value, shape: Sequence[Size]) -> Value:
-    """From a row of coordinates for each axis. The size of the first axis does not matter."""
-    indices = g.cast(indices, np.int64)
-    flat = indices[0]
-    for axis, size in enumerate(shape[1:], 1):
-        flat = flat * size + indices[axis]
-    return flat
 
 
 @register("_ravel_multi_index")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..graph.sizes import bounds
+from ..graph.shapes.sizes import bounds
 from ..limits import OUTPUTS_OF_A_NODE
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
-from .reshaping import at_least, ravel
+from .common.shapes import at_least, ravel
 
 
 @register("Concat")

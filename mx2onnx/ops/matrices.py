@@ -4,36 +4,10 @@ import math
 
 import numpy as np
 
-from ..graph.sizes import larger, smaller
-from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
-from .products import matmul, same_batch, transposed
-from .promotion import is_float
-from .reduction import largest, numpy_axes, reduced_shape, smallest, total
-
-
-def order_of(g: Builder, a: Value) -> Size:
-    """The size of a square matrix."""
-    return g.same_size(a.shape[g.axis(a, -2)], a.shape[-1], f"the rows and columns of {a}")
-
-
-def scaled(x: Value, factor: float) -> Value:
-    return x if factor == 1 else x * factor
-
-
-def triangle(g: Builder, a: Value, lower: bool) -> Value:
-    """The diagonal and one side of it. The other side becomes 0, even if it holds NaN."""
-    return g.Trilu(a, upper=not lower)
-
-
-def diagonal(g: Builder, a: Value, offset: int = 0) -> Value:
-    """Of the last two axes."""
-    *batch, rows, columns = a.shape
-    row, column = max(-offset, 0), max(offset, 0)
-    count = larger(smaller(rows - row, columns - column), 0)
-    if count == 0:
-        return g.full([*batch, 0], 0, a.dtype)
-    positions = g.arange(count) * (columns + 1) + (row * columns + column)
-    return g.Gather(g.reshape(a, [*batch, rows * columns]), positions, axis=len(batch))
+from . import Builder, ExportError, Ints, ShapeError, Value, register
+from .common.dtypes import is_float
+from .common.matrices import diagonal, matmul, order_of, same_batch, scaled, transposed, triangle
+from .common.reductions import largest, numpy_axes, reduced_shape, smallest, total
 
 
 @register("_linalg_gemm2")

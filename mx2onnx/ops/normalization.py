@@ -1,24 +1,11 @@
 """BatchNorm and the other normalizations."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
-import ml_dtypes
-import numpy as np
-
-from ..graph.sizes import product
-from . import Builder, DType, ShapeError, Size, Value, Weight, register
-
-
-def accumulator(x: Value) -> DType:
-    """The type that MXNet keeps sums and statistics in: float32 for the 16-bit floats."""
-    return x.dtype if x.dtype == np.float64 else DType(np.float32)
-
-
-def lowest(x: Value) -> float:
-    """The least finite number of its type, which MXNet uses in place of minus infinity."""
-    limits: Any = np.iinfo if x.dtype.kind in "iu" else ml_dtypes.finfo
-    return np.asarray(limits(x.dtype).min).item()
+from ..graph.shapes.sizes import product
+from . import Builder, ShapeError, Size, Value, Weight, register
+from .common.dtypes import accumulator
 
 
 @register("BatchNorm", "CuDNNBatchNorm", outputs=("output", "mean", "var"))
@@ -140,7 +127,7 @@ def layer_norm(
 
 @register("InstanceNorm", outputs=("output",))
 def instance_norm(g: Builder, x: Value, gamma: Weight, beta: Weight, *, eps: float = 1e-3) -> Value:
-    g.axis(x, 2)
+    g.need_rank(x, at_least=3)
     _check_vectors(g, x.shape[1], gamma, beta)
     if x.size == 0:  # onnxruntime would crash.
         return x
@@ -159,7 +146,7 @@ def group_norm(
     output_mean_var: bool = False,
 ) -> Value | tuple[Value, ...]:
     """Gamma and beta have an item for each group in MXNet 1.x, and for each channel in 2.0."""
-    g.axis(x, 2)
+    g.need_rank(x, at_least=3)
     batch, channels = x.shape[:2]
     if num_groups < 1 or (isinstance(channels, int) and channels % num_groups):
         raise ShapeError(f"the channels of {x} do not make {num_groups} groups. Check its shape.")
@@ -183,7 +170,7 @@ def l2_normalization(
     mode: Literal["channel", "instance", "spatial"] = "instance",
 ) -> Value:
     """ONNX's LpNormalization has no eps, which MXNet adds under the root."""
-    g.axis(x, 0 if mode == "instance" else 2)
+    g.need_rank(x, at_least=1 if mode == "instance" else 3)
     axes = {"channel": range(1, 2), "instance": range(1, x.rank), "spatial": range(2, x.rank)}[mode]
     wide = g.cast(x, accumulator(x))
     squares = g.reduce("ReduceSum", wide * wide, axes, keepdims=True)

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from ..graph.sizes import larger
+from ..graph.shapes.sizes import larger
 from . import Builder, Ints, ShapeError, Value, register
-from .creation import converted
+from .common.dtypes import converted
 
 
 @register("_npi_pad")

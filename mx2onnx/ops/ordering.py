@@ -2,21 +2,10 @@
 
 from typing import Literal
 
-import numpy as np
-
-from ..graph.sizes import is_static
-from . import Builder, DType, ShapeError, Size, Value, register
-
-FLOAT32 = np.dtype(np.float32)
-
-
-def flat_if_no_axis(g: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
-    return (g.reshape(x, [x.size]), 0) if axis is None else (x, g.axis(x, axis))
-
-
-def need_values(x: Value, count: Size) -> None:
-    if count == 0:
-        raise ShapeError(f"{x} has no values to pick from. Check the inputs' shapes.")
+from . import Builder, DType, Value, register
+from .common.dtypes import FLOAT32
+from .common.reductions import need_values, ranked
+from .common.shapes import flat_if_no_axis
 
 
 def _position(g: Builder, op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
@@ -51,19 +40,6 @@ _register_search("argmin", "ArgMin")
 def argmax_channel(g: Builder, x: Value) -> Value:
     """Limits: where there is a NaN, MXNet gives its index and runtimes may skip it."""
     return g.cast(_position(g, "ArgMax", x, 1, False), x.dtype)
-
-
-def ranked(
-    g: Builder, x: Value, axis: int, ascending: bool, count: Size | None = None
-) -> tuple[Value, Value]:
-    """The first `count` values in order, or all of them, and their indices."""
-    size = x.shape[axis]
-    count = size if count is None else count
-    if is_static(count, size) and count > size:
-        raise ShapeError(f"it picks {count} of the {size} values in {x}. Give a larger input.")
-    if count == 0:
-        return x, g.full(x.shape, 0, np.int64)
-    return g.TopK(x, [count], axis=g.axis(x, axis), largest=not ascending)
 
 
 @register("sort", outputs="output{}")

@@ -2,9 +2,9 @@
 
 import math
 
-from ..graph.sizes import product
+from ..graph.shapes.sizes import product
 from . import Builder, ExportError, Ints, Size, Value, register
-from .convolution import Window
+from .common.windows import Window
 
 
 @register("im2col")

@@ -1,22 +1,12 @@
 """Polynomials and linear interpolation."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from . import Builder, ExportError, ShapeError, Value, register
-from .arithmetic import mod
-from .promotion import is_float, shared_type
+from .common.arithmetic import horner, mod
+from .common.dtypes import is_float, shared_type
 
 _MOST_UNROLLED_TERMS = 16
-
-
-def horner(x: Value, coefficients: Sequence[float]) -> Value:
-    """The polynomial with these two or more coefficients, the highest power's first."""
-    total = x * coefficients[0] + coefficients[1]
-    for coefficient in coefficients[2:]:
-        total = total * x + coefficient
-    return total
 
 
 @register("_contrib_quadratic")

@@ -10,10 +10,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..graph.sizes import is_static
+from ..graph.shapes.sizes import is_static
 from . import Builder, ExportError, Ints, ShapeError, Value, register
-from .convolution import Layout, Window, channels_first, in_layout
-from .normalization import accumulator, lowest
+from .common.dtypes import accumulator, lowest
+from .common.windows import Layout, Window, channels_first, in_layout
 
 PoolType: TypeAlias = Literal["avg", "lp", "max", "sum"]
 Convention: TypeAlias = Literal["full", "same", "valid"]

@@ -3,30 +3,17 @@
 import functools
 from typing import Literal, TypeAlias
 
-from ..graph.sizes import product
+from ..graph.shapes.sizes import product
 from . import Builder, Ints, ShapeError, Value, register
-from .reduction import numpy_axes
+from .common.matrices import matmul, same_batch, transposed
+from .common.reductions import numpy_axes
 
 StorageType: TypeAlias = Literal["csr", "default", "row_sparse"] | None
 
 
-def transposed(g: Builder, x: Value, wanted: bool = True) -> Value:
-    """Each matrix of a batch."""
-    return g.move_axis(x, -1, -2) if wanted else x
-
-
-def same_batch(g: Builder, a: Value, b: Value) -> None:
-    """For the operators on stacks of matrices that do not broadcast."""
-    g.axis(a, -2)
-    g.need_shape(b, [*a.shape[:-2], None, None], "an input")
-
-
 @register("_npi_matmul", outputs=("out",))
-def matmul(g: Builder, a: Value, b: Value) -> Value:
-    rows = b.shape[g.axis(b, -2 if b.rank > 1 else 0)]
-    inner = g.same_size(a.shape[g.axis(a, -1)], rows, f"the inner sizes of {a} and {b}")
-    y = g.MatMul(a, b)
-    return g.full(y.shape, 0, y.dtype) if inner == 0 else y
+def numpy_matmul(g: Builder, a: Value, b: Value) -> Value:
+    return matmul(g, a, b)
 
 
 def contract(g: Builder, a: Value, b: Value, a_axes: Ints, b_axes: Ints) -> Value:
@@ -74,7 +61,7 @@ def batch_dot(
     transpose_b: bool = False,
     forward_stype: StorageType = None,
 ) -> Value:
-    g.axis(a, -3)
+    g.need_rank(a, at_least=3)
     same_batch(g, a, b)
     y = matmul(g, transposed(g, a, transpose_a), transposed(g, b, transpose_b))
     return g.with_shape(y, [*a.shape[:-2], None, None])

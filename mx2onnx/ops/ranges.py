@@ -8,7 +8,7 @@ import numpy as np
 
 from ..limits import check_constant
 from . import Builder, DType, ExportError, Size, Value, register
-from .creation import AnyDType, chosen, converted
+from .common.dtypes import AnyDType, chosen, converted
 
 # The weights of cos(0), cos(a) and cos(2a) in each window.
 _WINDOWS = {

@@ -1,16 +1,13 @@
 """The fused RNN: ONNX's own LSTM, GRU and RNN where they can express it, and a Loop otherwise."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..graph.folding import RESHAPING_OPS, static_shape
-from ..tensor import Tensor
-from . import Builder, ExportError, Ints, Value, Weight, register
-from .sequence import checked_lengths
+from . import Builder, ExportError, Value, Weight, register
+from .common.indices import checked_lengths
 
 Mode: TypeAlias = Literal["gru", "lstm", "rnn_relu", "rnn_tanh"]
 
@@ -97,14 +94,8 @@ def rnn(
     return [x, *(g.concat(parts, 0) for parts in zip(*finals))] if state_outputs else [x]
 
 
-def _is_zero(state: Value) -> bool:
-    if state.node is not None and state.node.op == "ConstantOfShape":
-        return not np.any(state.node.attrs.get("value", 0))
-    return state.is_constant and not state.numpy().any()
-
-
 def _rows(g: Builder, state: Value, start: int, count: int) -> Value:
-    if _is_zero(state):
+    if g.is_zero(state):
         return g.full([count, *state.shape[1:]], 0, state.dtype)
     return g.narrow(state, 0, start, count)
 
@@ -164,13 +155,13 @@ class Stack:
         def reordered(name: str, spans: list[range], *shape: int) -> Value:
             size = len(spans[0]) // len(_GATE_ORDER[self.mode])
             gates = [s[i * size : (i + 1) * size] for s in spans for i in _GATE_ORDER[self.mode]]
-            return self._take(name, gates, (len(cells), *shape))
+            return g.repack(self.parameters, gates, (len(cells), *shape), name)
 
         inputs = len(cells[0].input_weight) // self.rows
         biases = [span for cell in cells for span in (cell.input_bias, cell.state_bias)]
         op, attrs = self._operator()
         # OpenCV 4 loads a GRU only with a constant state.
-        is_implied = all(map(_is_zero, states)) and not (op == "GRU" and states[0].is_constant)
+        is_implied = all(map(g.is_zero, states)) and not (op == "GRU" and states[0].is_constant)
         y, *last = g.emit(
             op,
             x,
@@ -249,60 +240,19 @@ class Stack:
             memory = g.Clip(memory, *clip)
         hidden = g.Sigmoid(output) * g.Tanh(memory)
         if self.projected:
-            projection = self._take("projection", [cell.projection], (self.projected, self.hidden))
+            shape = self.projected, self.hidden
+            projection = g.repack(self.parameters, [cell.projection], shape, "projection")
             hidden = g.Gemm(hidden, projection, transB=1)
         return [hidden, memory]
 
     def _dense(self, x: Value, cell: Cell, source: Literal["input", "state"]) -> Value:
         matrix, vector = getattr(cell, f"{source}_weight"), getattr(cell, f"{source}_bias")
-        weight = self._take(f"{source}_weight", [matrix], (self.rows, len(matrix) // self.rows))
-        bias = self._take(f"{source}_bias", [vector], (self.rows,))
-        return self.g.Gemm(x, weight, bias, transB=1)
-
-    def _take(self, name: str, spans: list[range], shape: Ints) -> Value:
-        """These parts of the parameter vector, joined. Stored ones stream into a new weight."""
-        g, flat = self.g, self.parameters
-        if not flat.is_constant:
-            parts = [g.narrow(flat, 0, span.start, len(span)) for span in spans]
-            return g.reshape(g.concat(parts, 0), shape)
-        key = ("RNN", flat, tuple(spans), shape)  # A layer that is applied twice is stored once.
-        if key not in g.main.emitted:
-            sources = _sources(flat)
-            tensor = Tensor(flat.dtype, shape, lambda: _read(sources, spans))
-            g.main.emitted[key] = (g.constant(tensor, name=f"{g.layer_name}_{name}"),)
-        return g.main.emitted[key][0]
+        g, shape = self.g, (self.rows, len(matrix) // self.rows)
+        weight = g.repack(self.parameters, [matrix], shape, f"{source}_weight")
+        bias = g.repack(self.parameters, [vector], (self.rows,), f"{source}_bias")
+        return g.Gemm(x, weight, bias, transB=1)
 
 
 def _spans(start: int, *sizes: int) -> list[range]:
     """Ranges of these sizes, one after another."""
     return [range(start + sum(sizes[:i]), start + sum(sizes[: i + 1])) for i in range(len(sizes))]
-
-
-def _sources(value: Value) -> list[Tensor]:
-    """The arrays that, laid end to end, hold the elements of a constant."""
-    if value.tensor is not None:
-        return [value.tensor]
-    node = value.node
-    if node is not None and node.op in RESHAPING_OPS:
-        return _sources(node.operands[0])
-    if node is not None and node.op == "Concat" and node.attrs["axis"] == 0:
-        return [source for operand in node.operands for source in _sources(operand)]
-    return [Tensor.computed(value.dtype, static_shape(value), value.numpy)]
-
-
-def _read(sources: list[Tensor], spans: list[range]) -> Iterator[np.ndarray]:
-    """A source can be read only from its start, so this starts anew only when it must."""
-    places = _spans(0, *(math.prod(source.shape) for source in sources))
-    chunks: Iterator[np.ndarray] = iter(())
-    chunk, start, place = np.empty(0), 0, range(0)
-    for span in spans:
-        position = span.start
-        while position < span.stop:
-            if position < start or position not in place:
-                source, place = next(pair for pair in zip(sources, places) if position in pair[1])
-                chunks, chunk, start = source.chunks(), np.empty(0), place.start
-            while start + chunk.size <= position:
-                start, chunk = start + chunk.size, next(chunks)
-            piece = chunk[position - start : span.stop - start]
-            position += piece.size
-            yield piece

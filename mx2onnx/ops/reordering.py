@@ -1,7 +1,7 @@
 """Operators that reorder axes, or the elements along them."""
 
 from . import Builder, Dim, ExportError, Ints, ShapeError, Value, register
-from .reshaping import ravel
+from .common.shapes import ravel
 
 
 @register("transpose")

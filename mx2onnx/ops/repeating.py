@@ -4,19 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..graph.schemas import NEAREST_RESIZE
 from ..limits import check_constant
 from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
-from .reshaping import ravel
-from .resizing import NEAREST
-
-
-def broadcast(g: Builder, x: Value, shape: Sequence[Size]) -> Value:
-    """An axis that is known not to be 1 settles the size that it is broadcast to."""
-    sizes = list(shape)
-    for axis in range(-min(x.rank, len(sizes)), 0):
-        if isinstance(x.shape[axis], int) and x.shape[axis] != 1:
-            sizes[axis] = g.same_size(x.shape[axis], sizes[axis], f"the axes of {x} and of {sizes}")
-    return g.broadcast_to(x, sizes)
+from .common.shapes import broadcast, ravel
 
 
 @register("broadcast_to")
@@ -79,21 +70,11 @@ def repeat(g: Builder, x: Value, *, repeats: int, axis: int | None = None) -> Va
     if repeats == 1 or x.shape[axis] == 1:
         return tile(g, x, reps=(repeats,) + (1,) * (x.rank - 1 - axis))
     if x.rank == 4 and axis >= 2 and x.dtype in (np.float16, np.float32):
-        return _upsampled(g, x, axis, repeats)
+        scales = np.ones(4, np.float32)
+        scales[axis] = repeats
+        return g.Resize(x, None, scales, **NEAREST_RESIZE)
     copies = tile(g, g.unsqueeze(x, axis + 1), reps=(repeats,) + (1,) * (x.rank - 1 - axis))
     return g.reshape(copies, [*x.shape[:axis], x.shape[axis] * repeats, *x.shape[axis + 1 :]])
-
-
-def _upsampled(g: Builder, x: Value, axis: int, factor: int) -> Value:
-    """Detectors upsample by repeating the rows and then the columns. Both become one Resize."""
-    scales = np.ones(4, np.float32)
-    node = x.node
-    if node is not None and node.op == "Resize" and node.attrs == NEAREST and len(node.inputs) == 3:
-        earlier = node.operands[-1]
-        if earlier.is_constant and not (earlier.numpy() % 1).any():
-            x, scales = node.operands[0], earlier.numpy().copy()
-    scales[axis] *= factor
-    return g.Resize(x, None, scales, **NEAREST)
 
 
 @register("_npi_repeats")

@@ -5,10 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from ..errors import DynamicSizeError
-from ..graph.sizes import bounds, product
-from . import Builder, Dim, ExportError, Ints, Shape, ShapeError, Size, Value, register
-from .shuffles import as_shuffle
+from ..graph.shapes.sizes import bounds, product
+from . import (
+    Builder,
+    Dim,
+    DynamicSizeError,
+    ExportError,
+    Ints,
+    Shape,
+    ShapeError,
+    Size,
+    Value,
+    register,
+)
+from .common.shapes import at_least
 
 # What the special numbers in a target shape do. -1 stands for whatever is left, in both.
 _CLASSIC_CODES = {0: "copy", -2: "rest", -3: "merge", -4: "split"}
@@ -63,9 +73,7 @@ def _reshape_by_codes(
     g: Builder, x: Value, target: Ints, meanings: dict[int, str], reverse: bool
 ) -> Value:
     step = -1 if reverse else 1
-    sizes = _decoded(g, x.shape[::step], target[::step], meanings)[::step]
-    shuffled = as_shuffle(g, x, sizes)
-    return g.reshape(x, sizes) if shuffled is None else shuffled
+    return g.reshape(x, _decoded(g, x.shape[::step], target[::step], meanings)[::step])
 
 
 def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) -> list[Size]:
@@ -147,10 +155,6 @@ def _axis_range(x: Value, begin: int | None, end: int | None) -> slice:
     return slice(start, stop)
 
 
-def ravel(g: Builder, x: Value) -> Value:
-    return g.reshape(x, [x.size])
-
-
 @register("Flatten")
 def flatten(g: Builder, x: Value) -> Value:
     shape = (x.shape[g.axis(x, 0)], product(x.shape[1:]))
@@ -187,12 +191,6 @@ def squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
         axis = tuple(position for position, size in enumerate(x.shape) if size == 1)
     y = np_squeeze(g, x, axis=axis)
     return y if y.rank else g.reshape(x, [1])
-
-
-def at_least(g: Builder, x: Value, rank: int) -> Value:
-    """As NumPy's atleast_1d, _2d and _3d: a vector becomes a row, and depth comes last."""
-    new_axes = [0, 2][: rank - 1] if x.rank == 1 else range(x.rank, rank)
-    return g.unsqueeze(x, *new_axes)
 
 
 def _each_at_least(rank: int) -> Callable[..., list[Value]]:

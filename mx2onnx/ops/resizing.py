@@ -6,35 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from ..graph.sizes import is_static
+from ..graph.schemas import NEAREST_RESIZE
+from ..graph.shapes.sizes import is_static
 from ..limits import check_constant
 from . import Builder, ExportError, ShapeError, Size, Value, register
-from .convolution import deconvolution
+from .common.resizing import resize
 
-NEAREST = {
-    "mode": "nearest",
-    "nearest_mode": "floor",
-    "coordinate_transformation_mode": "asymmetric",
-}
 # A scale that is a multiple of one over this gives exact products in float32.
 _EXACT_DENOMINATOR = 256
 _NEGLIGIBLE_DRIFT = 1e-5  # In pixels.
-
-
-def resize(g: Builder, x: Value, sizes: Sequence[Size | Value], **attrs: str | float) -> Value:
-    """To a new height and width. Whole factors are written as such, which serves any batch size."""
-    shape = [*x.shape[:2], *(None if isinstance(size, Value) else size for size in sizes)]
-    if tuple(shape) == x.shape:
-        return x
-    factors = [_whole_factor(old, new) for old, new in zip(x.shape, shape)]
-    if all(factors):
-        return g.with_shape(g.Resize(x, None, np.array(factors, np.float32), **attrs), shape)
-    return g.with_shape(g.Resize(x, None, None, [*x.shape[:2], *sizes], **attrs), shape)
-
-
-def _whole_factor(old: Size, new: Size | None) -> int | None:
-    factor = None if new is None or old == 0 else new // old
-    return factor if isinstance(factor, int) and factor * old == new else None
 
 
 @register("UpSampling")
@@ -55,8 +35,8 @@ def upsampling(
     for x in inputs:
         g.need_rank(x, 4)
     if sample_type == "bilinear":
-        return deconvolution(
-            g,
+        return g.call(
+            "Deconvolution",
             *inputs,
             kernel=(2 * scale - scale % 2,) * 2,
             stride=(scale, scale),
@@ -71,7 +51,7 @@ def upsampling(
             factor = height // x.shape[2]
             if (height, width) != (x.shape[2] * factor, x.shape[3] * factor):
                 raise ShapeError(f"{x} does not scale to {height} by {width}. Check its shape.")
-        parts.append(resize(g, x, [height, width], **NEAREST))
+        parts.append(resize(g, x, [height, width], **NEAREST_RESIZE))
     if multi_input_mode == "concat":
         return g.concat(parts, 1)
     for part in parts[1:]:

@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from ..graph.sizes import product
+from ..graph.shapes.sizes import product
 from . import Builder, Ints, ShapeError, Value, register
-from .creation import zeros
-from .indexing import coordinates, flat_positions
-from .repeating import broadcast
-from .reshaping import at_least
+from .common.indices import coordinates, flat_positions
+from .common.shapes import at_least, broadcast, stated_shape
 
 
 @register("scatter_nd")
 def scatter_nd(g: Builder, values: Value, indices: Value, *, shape: Ints) -> Value:
     """Limits: as in MXNet, it is undefined which value a repeated position gets."""
-    return _scattered(g, zeros(g, shape=shape, dtype=values.dtype), indices, values)
+    return _scattered(g, g.full(stated_shape(g, shape), 0, values.dtype), indices, values)
 
 
 @register("_contrib_index_copy")

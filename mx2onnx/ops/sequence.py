@@ -4,24 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from . import Builder, ExportError, Size, Value, register
-
-
-def checked_lengths(g: Builder, lengths: Value | None, is_used: bool, batch: Size) -> Value | None:
-    """As int64. Lengths are usually floats, which MXNet truncates."""
-    if (lengths is not None) != is_used:
-        raise ExportError(
-            f"it has use_sequence_length={is_used}, and {'no' if is_used else 'an'} input for the "
-            "lengths. Check the symbol file."
-        )
-    if lengths is None:
-        return None
-    g.need_shape(lengths, [batch], "its sequence_length")
-    return g.cast(lengths, np.int64)
+from . import Builder, Size, Value, register
+from .common.indices import checked_lengths
 
 
 def _batch_size(g: Builder, x: Value, time_axis: int) -> Size:
-    g.axis(x, 1)
+    g.need_rank(x, at_least=2)
     return x.shape[1 - time_axis]
 
 

@@ -2,9 +2,10 @@
 
 from typing import TypeAlias
 
-from ..graph.sizes import bounds
+from ..graph.shapes.sizes import bounds
 from . import Builder, ExportError, Ints, ShapeError, Value, register
-from .creation import converted, grid
+from .common.dtypes import converted
+from .common.shapes import grid
 
 Bounds: TypeAlias = tuple[int | None, ...]
 
@@ -15,7 +16,7 @@ def slice_(g: Builder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = (
 
 
 def _slices(g: Builder, x: Value, begin: Bounds, end: Bounds, step: Bounds) -> tuple[slice, ...]:
-    g.axis(x, 0)  # MXNet has no kernel for a scalar, and leaves the result unwritten.
+    g.need_rank(x, at_least=1)  # MXNet has no kernel for a scalar, and leaves the result unwritten.
     step = (None,) * len(begin) if step in ((), (None,)) else step
     if not len(begin) == len(end) == len(step) or 0 in step:
         raise ExportError(
@@ -37,7 +38,7 @@ def slice_axis(g: Builder, x: Value, *, axis: int, begin: int, end: int | None) 
 
 @register("slice_like")
 def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> Value:
-    g.axis(x, 0)
+    g.need_rank(x, at_least=1)
     if not axes:
         g.need_rank(like, x.rank, what="its second input")
     shape = list(x.shape)

@@ -4,10 +4,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..graph.sizes import product
+from ..graph.shapes.sizes import product
 from . import Builder, DType, ExportError, Label, Value, register
-from .normalization import accumulator, lowest
-from .promotion import need_floats
+from .common.dtypes import accumulator, lowest, need_floats
 
 Normalization: TypeAlias = Literal["batch", "null", "valid"]
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from ..graph.sizes import product, smaller
+from ..graph.shapes.sizes import product, smaller
 from . import Builder, Ints, Value, refuse, register
-from .matrices import diagonal, order_of, scaled, triangle
-from .products import matmul, same_batch, transposed
-from .reduction import multiplied, numpy_axes, total
+from .common.matrices import diagonal, matmul, order_of, same_batch, scaled, transposed, triangle
+from .common.reductions import multiplied, numpy_axes, total
 
 refuse(
     "_linalg_syevd _npi_eig _npi_eigh _npi_eigvals _npi_eigvalsh",

@@ -7,44 +7,12 @@ import statistics
 import numpy as np
 
 from . import Builder, Value
-from .elementwise import register_unary
-from .polynomials import horner
-from .promotion import c_function, is_float, need_floats
+from .common.arithmetic import horner
+from .common.dtypes import c_function, is_float, need_floats
+from .common.elementwise import register_unary
+from .common.log_gamma import BERNOULLI, SERIES_START, log_gamma, paired_steps
 
-# The Bernoulli numbers B(14), B(12), ... B(2), by their index. From _SERIES_START on, they take the
-# asymptotic series of the gamma functions to the precision of float64.
-_BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
-_SERIES_START = 10
 _LARGEST_FACTORIAL = 170
-
-
-def _paired_steps(z: Value) -> list[Value]:
-    """z, z + 1, ... z + 9, as the products of the first and the last, and so on inward."""
-    last = _SERIES_START - 1
-    outer = z * (z + last)
-    return [outer, *(outer + k * (last - k) for k in range(1, _SERIES_START // 2))]
-
-
-def _log_gamma_of_positive(g: Builder, z: Value) -> Value:
-    is_small = g.Less(z, _SERIES_START)
-    w = g.Where(is_small, z + _SERIES_START, z)
-    series = horner(1 / (w * w), [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]) / w
-    stirling = (w - 0.5) * (g.Log(w) - 1) + (math.log(2 * math.pi) - 1) / 2 + series
-    return stirling - g.Where(is_small, g.Log(functools.reduce(g.Mul, _paired_steps(z))), 0)
-
-
-def log_gamma(g: Builder, x: Value) -> Value:
-    """Stirling's series, reached by recurrence, and by reflection for negative numbers.
-
-    Limits: it is computed in float64, and near its roots it is accurate to 1e-14 absolutely.
-    """
-    wide = g.cast(x, np.float64)
-    z = g.Abs(wide)
-    y = _log_gamma_of_positive(g, z)
-    sine = g.Sin(math.pi * g.Abs(z - g.Round(z)))
-    y = g.Where(g.Less(wide, 0), math.log(math.pi) - g.Log(z) - g.Log(sine) - y, y)
-    y = g.Where(g.Or(g.Equal(wide, 1), g.Equal(wide, 2)), 0, y)
-    return g.cast(g.Where(g.IsInf(z), math.inf, y), x.dtype)
 
 
 def gamma(g: Builder, x: Value) -> Value:
@@ -72,9 +40,9 @@ def digamma(g: Builder, x: Value) -> Value:
     wide = g.cast(x, np.float64)
     is_positive = g.Greater(wide, 0)
     z = g.Where(is_positive, wide, 1 - wide)
-    w = z + _SERIES_START
-    series = horner(1 / (w * w), [b / n for n, b in _BERNOULLI.items()]) / (w * w)
-    pairs = functools.reduce(g.Add, map(g.Reciprocal, _paired_steps(z)))
+    w = z + SERIES_START
+    series = horner(1 / (w * w), [b / n for n, b in BERNOULLI.items()]) / (w * w)
+    pairs = functools.reduce(g.Add, map(g.Reciprocal, paired_steps(z)))
     steps = g.Where(g.Greater(pairs, 0), (z + w - 1) * pairs, 0)  # Never infinity times 0.
     y = g.Log(w) - 0.5 / w - series - steps
     offset = wide - g.Round(wide)

@@ -6,7 +6,7 @@ MXNet runs them only on a GPU. It keeps real and imaginary parts in turn along t
 import numpy as np
 
 from . import Builder, Value, register
-from .statistics import sums_by_bin
+from .common.indices import sums_by_bin
 
 
 @register("_contrib_count_sketch")

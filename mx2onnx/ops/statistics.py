@@ -5,29 +5,21 @@ from typing import Literal
 import numpy as np
 
 from ..limits import check_constant
-from . import (
-    Builder,
-    DType,
-    ExportError,
-    Floats,
-    Ints,
-    OpsetError,
-    ShapeError,
-    Size,
-    Value,
-    register,
-)
-from .ordering import flat_if_no_axis, need_values, ranked
-from .promotion import is_float, need_integers
-from .reduction import (
+from . import Builder, DType, ExportError, Floats, Ints, ShapeError, Value, register
+from .common.dtypes import is_float, need_integers
+from .common.indices import sums_by_bin
+from .common.reductions import (
     count_along,
     mean,
+    need_values,
     numpy_axes,
+    ranked,
     reduced_axes_first,
     reduced_shape,
     squared_deviations,
     total,
 )
+from .common.shapes import flat_if_no_axis
 
 
 @register("_npi_var", outputs=("var",))
@@ -128,17 +120,6 @@ def percentile(
         share = g.unsqueeze(share, *range(q.rank, q.rank + ordered.rank - 1))
         y = at(below) * g.cast(1 - share, dtype) + at(above) * g.cast(share, dtype)
     return g.reshape(y, [*q.shape, *reduced_shape(x, axes, keepdims)])
-
-
-def sums_by_bin(g: Builder, values: Value, bins: Value, count: Size | Value) -> Value:
-    """Adds up the last axis of `values` into `count` bins. `bins` gives each item's bin."""
-    zeros = g.ConstantOfShape([*values.shape[:-1], count], value=np.zeros(1, values.dtype))
-    try:
-        indices = g.broadcast_to(bins, values.shape)
-        return g.ScatterElements(zeros, indices, values, axis=values.rank - 1, reduction="add")
-    except OpsetError:
-        is_in_bin = g.Equal(bins[:, None], g.arange(zeros.shape[-1]))
-        return g.MatMul(values, g.cast(is_in_bin, values.dtype))
 
 
 @register("_npi_bincount")

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from . import Builder, DType, Value, register
-from .elementwise import native, register_unary
-from .promotion import Function, c_function, computed_in, converted, formula, is_float
+from .common.dtypes import Function, c_function, computed_in, converted, formula, is_float
+from .common.elementwise import native, register_unary
 
 
 def _library(op: str) -> Function:

@@ -1,1 +1,8 @@
-"""MXNet's files and objects. Nothing here knows of ONNX, and nothing imports MXNet."""
+"""The second stage: a Source's bytes, as the symbol and params that were saved.
+
+Nothing here knows of ONNX, and nothing imports MXNet.
+"""
+
+from .model import MXNetModel, read
+
+__all__ = ["MXNetModel", "read"]

@@ -8,18 +8,18 @@ from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import numpy as np
 
+from ..tensor import DTYPE_OF_NAME
 from .params import DTYPE_OF_FLAG
 
 Ints: TypeAlias = tuple[int, ...]
 Floats: TypeAlias = tuple[float, ...]
 Parser: TypeAlias = Callable[[str], Any]
 
-DTYPE_OF_NAME = {dtype.name: dtype for dtype in DTYPE_OF_FLAG.values()}
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 _INTEGER = re.compile(r"([-+]?\d{1,20})(L|\.0*)?", re.ASCII)
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
-# Attributes that cannot change a result. MXNet itself sets aside those that end like a note.
+# Attributes that cannot change a result. MXNet also ignores names with these endings.
 _HINTS = {"workspace", "cudnn_tune", "cudnn_off", "num_args", "ctx"}
 _NOTE_ENDINGS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 

@@ -22,7 +22,8 @@ def opened(path: Path, role: str) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise ExportError(
-            f"{path}: cannot read the {role} file: {error.strerror or error}. Check the path."
+            f"{path}: cannot read the {role} file: {error.strerror or error}. Check the path.",
+            file=path,
         ) from error
 
 

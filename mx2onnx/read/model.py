@@ -1,62 +1,40 @@
-"""A model from any of the forms that it is given in."""
+"""A model as it was saved: its symbol and its arrays."""
 
-import inspect
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import ExportError
-from ..tensor import Tensor
-from .attributes import DTYPE_OF_NAME
+from ..sources import Source
+from ..tensor import DTYPE_OF_NAME, Tensor
 from .params import read_params
 from .symbol import Symbol, read_symbol
 
 
 @dataclass(frozen=True)
-class Params:
-    arrays: dict[str, Tensor]
-    source: str
+class MXNetModel:
+    """No later stage changes it, so that `verify` can give MXNet the very model that was read."""
 
-    def get(self, variable: str) -> Tensor | None:
-        stored_names = (f"arg:{variable}", f"aux:{variable}", variable)
-        return next((self.arrays[name] for name in stored_names if name in self.arrays), None)
+    source: Source
+    symbol: Symbol
+    arrays: Mapping[str, Tensor]  # By their stored names, which may start with "arg:" or "aux:".
 
-
-def symbol_json(symbol: Any) -> str:
-    """Some releases leave mixed precision's casts out of the JSON, unless told not to."""
-    drops_casts = "remove_amp_cast" in inspect.signature(symbol.tojson).parameters
-    return symbol.tojson(remove_amp_cast=False) if drops_casts else symbol.tojson()
+    def array_of(self, variable: str) -> Tensor | None:
+        names = (f"arg:{variable}", f"aux:{variable}", variable)
+        return next((self.arrays[name] for name in names if name in self.arrays), None)
 
 
-def load_symbol(sym: Any) -> Symbol:
-    if isinstance(sym, str | os.PathLike):
-        return read_symbol(sym)
-    if callable(getattr(sym, "tojson", None)):
-        return read_symbol(symbol_json(sym))
-    raise ExportError(
-        f"`sym` is a {type(sym).__name__}. Give the path of a symbol file, its JSON text, a "
-        "Symbol or a HybridBlock."
-    )
-
-
-def load_params(params: Any) -> Params:
-    if params is None:
-        return Params({}, "no params were given")
-    if isinstance(params, str | os.PathLike):
-        return Params(read_params(params), os.fspath(params))
-    parts = params if isinstance(params, tuple | list) else [params]
-    if not all(part is None or hasattr(part, "items") for part in parts):
-        raise ExportError(
-            f"`params` is a {type(params).__name__}. Give the path of a params file, a dict of "
-            "arrays, or an (arg_params, aux_params) pair."
-        )
-    named: Mapping[str, Any] = {
-        name: array for part in parts if part for name, array in part.items()
-    }
-    return Params({name: _tensor(name, array) for name, array in named.items()}, "`params`")
+def read(source: Source) -> MXNetModel:
+    symbol = read_symbol(source.symbol, source.symbol_label)
+    if isinstance(source.params, Path):
+        arrays = read_params(source.params)
+    else:
+        arrays = {name: _tensor(name, array) for name, array in (source.params or {}).items()}
+    by_variable = {v: arrays[name] for name, v in source.stored_names.items() if name in arrays}
+    return MXNetModel(source, symbol, {**arrays, **by_variable})
 
 
 def _tensor(name: str, array: Any) -> Tensor:

@@ -14,21 +14,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import ml_dtypes
 import numpy as np
 
 from .. import limits
 from ..errors import ExportError
-from ..tensor import CHUNK_BYTES, Tensor
+from ..tensor import CHUNK_BYTES, DTYPES, Tensor
 from . import sparse
 from .files import PARAMS_MAGIC, ZIP_MAGIC, describe_impostor, opened
 
-DTYPE_OF_FLAG = {
-    flag: np.dtype(kind)
-    for flag, kind in enumerate(
-        [*"f4 f8 f2 u1 i4 i1 i8 bool i2 u2 u4 u8".split(), ml_dtypes.bfloat16]  # noqa: SIM905
-    )
-}
+DTYPE_OF_FLAG = dict(enumerate(DTYPES))
 _FORMAT_1, _FORMAT_2, _FORMAT_3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _DENSE, _ROW_SPARSE, _CSR = 0, 1, 2
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
@@ -56,7 +50,8 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except (ValueError, *_ZIP_ERRORS) as error:
         raise ExportError(
-            f"{path}: {error}. Give the model's complete params file, NAME-0000.params."
+            f"{path}: {error}. Give the model's complete params file, NAME-0000.params.",
+            file=path,
         ) from error
 
 

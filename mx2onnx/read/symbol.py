@@ -1,5 +1,6 @@
 """The symbol file: a graph of layers, as JSON."""
 
+import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import limits
-from ..errors import ExportError
+from ..errors import ExportError, Place
+from .aliases import canonical
 from .files import describe_impostor, opened
 
 VERSION_OF_UNMARKED_FILES = (0, 8, 0)
@@ -34,14 +36,25 @@ class Layer:
     subgraphs: list["Symbol"] = field(default_factory=list)
     # Up to 0.8, a file listed every parameter that the operator had then.
     lists_all_attrs: bool = False
+    # In a rewritten graph: the layer that it stands for in the graph as it was read, if any.
+    origin: "Layer | None" = None
 
     @property
     def is_variable(self) -> bool:
         return self.op == "null"
 
+    @property
+    def place(self) -> Place:
+        is_custom = canonical(self.op) == "Custom" and "op_type" in self.attrs
+        return Place(self.name, f"Custom:{self.attrs['op_type']}" if is_custom else self.op)
+
     def __str__(self) -> str:
-        op = self.op if self.op.isidentifier() else repr(self.op)
-        return f"variable {self.name!r}" if self.is_variable else f"node {self.name!r} ({op})"
+        return f"variable {self.name!r}" if self.is_variable else str(self.place)
+
+    def error(self, problem: str) -> ExportError:
+        """An error about this layer. `problem` goes on from the layer's name."""
+        op = None if self.is_variable else self.place.op
+        return ExportError(f"{self} {problem}", node=self.name, op=op)
 
 
 @dataclass(eq=False, repr=False)
@@ -57,6 +70,22 @@ class Symbol:
 
     def variables(self) -> list[Layer]:
         return [layer for layer in self.layers() if layer.is_variable]
+
+    def copy(self) -> "Symbol":
+        """A graph that can be changed without touching this one. Its layers know their origins."""
+        copies: dict[Layer, Layer] = {}
+        for layer in self.layers():
+            copies[layer] = Layer(
+                layer.op,
+                layer.name,
+                dict(layer.attrs),
+                [Entry(copies[source], output) for source, output in layer.inputs],
+                [subgraph.copy() for subgraph in layer.subgraphs],
+                layer.lists_all_attrs,
+                origin=layer.origin or layer,
+            )
+        heads = [Entry(copies[layer], output) for layer, output in self.heads]
+        return dataclasses.replace(self, heads=heads)
 
 
 def walk(
@@ -79,7 +108,7 @@ def walk(
             finished[entry.layer] = False
             stack.append((entry.layer, iter(inputs_of(entry.layer))))
         elif not finished[entry.layer]:
-            raise ExportError(f"{entry.layer} is part of a cycle: it depends on its own output")
+            raise entry.layer.error("is part of a cycle: it depends on its own output")
     return order
 
 
@@ -91,19 +120,11 @@ def with_subgraphs(layers: Iterable[Layer]) -> Iterator[Layer]:
         yield layer
 
 
-def is_json_text(sym: object) -> bool:
-    if not isinstance(sym, str):
-        return False
-    return sym.lstrip("\ufeff \t\r\n").startswith("{") and not os.path.exists(sym)
-
-
-def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
-    """The JSON document in a file or in text, and what to call it in messages."""
-    if is_json_text(sym):
-        source, data = "`sym`", str(sym).encode(errors="surrogatepass")
+def _read_json(sym: Path | str, source: str) -> Any:
+    if isinstance(sym, str):
+        data = sym.encode(errors="surrogatepass")
     else:
-        source = os.fspath(sym)
-        with opened(Path(sym), "symbol") as file:
+        with opened(sym, "symbol") as file:
             if os.fstat(file.fileno()).st_size > limits.SYMBOL_FILE_BYTES:
                 raise ExportError(
                     f"{source}: {describe_impostor(file.read(512)) or 'it is too large'}. A symbol "
@@ -111,7 +132,7 @@ def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
                 )
             data = file.read()
     try:
-        return json.loads(data), source
+        return json.loads(data)
     except (ValueError, RecursionError) as error:
         cause = describe_impostor(data[:512]) or f"it is truncated or is not valid JSON ({error})"
         raise ExportError(
@@ -119,14 +140,16 @@ def read_json(sym: str | os.PathLike[str]) -> tuple[Any, str]:
         ) from error
 
 
-def read_symbol(sym: str | os.PathLike[str]) -> Symbol:
-    """Read a symbol file, or its JSON text, as it was written."""
-    document, source = read_json(sym)
+def read_symbol(sym: Path | str, source: str = "`sym`") -> Symbol:
+    """Read a symbol file, or its JSON text, as it was written. Messages call it `source`."""
+    document = _read_json(sym, source)
     try:
         return _parse_graph(document, Symbol([], source), depth=0)
     except (ExportError, RecursionError) as error:
         raise ExportError(
-            f"{source}: {error}. Use the symbol file as MXNet saved it, NAME-symbol.json."
+            f"{source}: {error}. Use the symbol file as MXNet saved it, NAME-symbol.json.",
+            node=getattr(error, "node", None),
+            op=getattr(error, "op", None),
         ) from error
 
 
@@ -173,10 +196,10 @@ def _parse_node(node: Any, index: int, symbol: Symbol, depth: int) -> Layer:
     if any("\ud800" <= character <= "\udfff" for character in op + name):
         raise ExportError(f"the name of node {index} is not valid Unicode")
     if unknown := node.keys() - _NODE_KEYS - set(_ATTRIBUTE_KEYS):
-        raise ExportError(f"{layer} has the key {min(unknown)!r}, which MXNet does not write")
+        raise layer.error(f"has the key {min(unknown)!r}, which MXNet does not write")
     for key, kind in (("inputs", list), ("subgraphs", list), *((k, dict) for k in _ATTRIBUTE_KEYS)):
         if not isinstance(node.get(key, kind()), kind):
-            raise ExportError(f"the {key!r} of {layer} are malformed")
+            raise layer.error(f"has malformed {key!r}")
     if layer.is_variable and (node.get("inputs") or not name):
         raise ExportError(f"variable {index} must have a name and no inputs")
     for key in _ATTRIBUTE_KEYS:

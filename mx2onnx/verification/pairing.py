@@ -1,101 +1,102 @@
 """An ONNX file beside the MXNet model that it came from, and which value is which layer's."""
 
-import json
-import os
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from .. import conversion
 from ..errors import ExportError
 from ..graph import schemas
 from ..graph.ir import Value
-from ..graph.tidy import nested_nodes
-from ..loading import make_plan
-from ..read import gluon
+from ..options import Options
+from ..passes import OnnxModel
 from ..read.symbol import Entry, Layer, walk
-from ..translation import Translator
+from ..write.assembly import assemble
 from .probing import inner_names
 
 
-class Pair:
-    def __init__(self, sym: Any, params: Any, path: Path) -> None:
-        self.path = path
+@dataclass(frozen=True)
+class ExportedFile:
+    """An ONNX file, and the options that it was exported with."""
+
+    path: Path
+    options: Options
+    output_names: list[str]
+    inner_names: set[str]
+
+    @classmethod
+    def read(cls, path: Path) -> "ExportedFile":
         try:
             model = onnx.load(path, load_external_data=False, format="protobuf")
-            metadata = {entry.key: entry.value for entry in model.metadata_props}
-            outputs, self.renamed, self._narrowed = (
-                json.loads(metadata.get(key, default))
-                for key, default in (
-                    (conversion.CUT_OUTPUTS, "null"),
-                    (conversion.RENAMED, "{}"),
-                    (conversion.NARROWED, "[]"),
-                )
-            )
-            opset = next(entry.version for entry in model.opset_import if not entry.domain)
-        except (OSError, ValueError, DecodeError, StopIteration) as error:
+            options = _options_of(model)
+        except (OSError, ValueError, DecodeError, StopIteration, ExportError) as error:
             raise ExportError(
-                f"{path} is no readable ONNX file: {error!r}. Export again."
+                f"{path} cannot be read as an ONNX file: {error!r}. Export it again.", file=path
             ) from error
-        self.output_names = [output.name for output in model.graph.output]
-        self._inner_names = inner_names(model)
+        return cls(path, options, [info.name for info in model.graph.output], inner_names(model))
 
-        original = {new: old for old, new in self.renamed.items()}
-        stored = {tensor.name for tensor in model.graph.initializer}
-        tensors = {
-            original.get(info.name, info.name): info.type.tensor_type
-            for info in model.graph.input
-            if info.name not in stored
-        }
-        shapes = {
-            name: [
-                d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in t.shape.dim
-            ]
-            for name, t in tensors.items()
-        }
-        dtypes = {
-            name: np.dtype(np.int64) if name in self._narrowed else schemas.numpy_type(t.elem_type)
-            for name, t in tensors.items()
-        }
-        self.plan = make_plan(sym, params, shapes, dtypes, outputs)
-        if len(self.plan.symbol.heads) != len(self.output_names) or {*self.plan.inputs} - {
-            *tensors
-        }:
+
+def _options_of(model: onnx.ModelProto) -> Options:
+    """The metadata holds most of them. The graph itself states the inputs' types and the opset."""
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    stored = Options.from_metadata(metadata)
+    original_names = {new: old for old, new in stored.rename.items()}
+    weights = {tensor.name for tensor in model.graph.initializer}
+    shapes, dtypes = {}, {}
+    for info in model.graph.input:
+        if info.name in weights:
+            continue
+        name, tensor = original_names.get(info.name, info.name), info.type.tensor_type
+        shapes[name] = [
+            dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None
+            for dim in tensor.shape.dim
+        ]
+        is_narrowed = name in _narrowed(stored)
+        dtypes[name] = np.dtype(np.int64) if is_narrowed else schemas.numpy_type(tensor.elem_type)
+    opset = next(entry.version for entry in model.opset_import if not entry.domain)
+    opset = min(max(opset, schemas.OLDEST_OPSET), schemas.NEWEST_OPSET)
+    return Options.from_metadata(metadata, shapes=shapes, dtypes=dtypes, opset=opset)
+
+
+def _narrowed(options: Options) -> Collection[str]:
+    return () if isinstance(options.int32_io, bool) else options.int32_io
+
+
+class Pair:
+    """`model` is the same export made again, which tells each layer's name in the file."""
+
+    def __init__(self, file: ExportedFile, model: OnnxModel) -> None:
+        self.path, self.output_names = file.path, file.output_names
+        self.translation, self.plan = model.translation, model.translation.plan
+        if len(model.output_names) != len(file.output_names) or any(
+            name not in file.options.shapes for name in self.plan.inputs
+        ):
             raise ExportError(
-                f"{path} has other inputs or outputs than {self.plan.symbol.source}. Give the "
-                "model that it was exported from."
+                f"{file.path} has other inputs or outputs than {self.plan.symbol.source}. Give the "
+                "model that it was exported from.",
+                file=file.path,
             )
-        # Exporting again, in memory, tells the name that each layer's result has in the file.
-        opset = min(max(opset, schemas.OLDEST_OPSET), schemas.NEWEST_OPSET)
-        self.conversion = conversion.convert_plan(
-            self.plan, opset, self.renamed, bool(self._narrowed)
-        )
-        self.translator = Translator(self.plan, opset)
-        self.builder = self.conversion.translation.builder
-        self.dtypes = {value.dtype for values in self.builder.results.values() for value in values}
-        self.is_live = not isinstance(sym, str | os.PathLike)
-        # MXNet reads a params file itself, so that our reader is checked too.
-        is_file = isinstance(params, str | os.PathLike) and not gluon.is_block(sym)
-        self.params_file = os.path.abspath(params) if is_file else None
+        self.renamed, self._narrowed = file.options.rename, _narrowed(file.options)
+        self.dtypes = {v.dtype for values in self.translation.results.values() for v in values}
+        self._names, self._inner_names = assemble(model).names, file.inner_names
 
     def feed(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {
-            self.renamed.get(name, name): array.astype(np.int32)
-            if name in self._narrowed
-            else array
-            for name, array in inputs.items()
-        }
+        """The model's inputs, under the names and in the types that the file takes."""
+        feed = {}
+        for name, array in inputs.items():
+            is_narrowed = name in self._narrowed
+            feed[self.renamed.get(name, name)] = array.astype(np.int32) if is_narrowed else array
+        return feed
 
     def is_narrowed(self, output_name: str) -> bool:
         return any(self.renamed.get(name, name) == output_name for name in self._narrowed)
 
     def name_in_file(self, entry: Entry) -> str | None:
         """None if the result was folded, or merged into a neighbour's."""
-        name = self.conversion.model.names.get(self.builder.value_of(entry))
+        name = self._names.get(self.translation.graph.current(self.translation.value_of(entry)))
         return name if name in self._inner_names else None
 
     def used_results(self) -> list[Entry]:
@@ -106,7 +107,7 @@ class Pair:
             Entry(layer, index)
             for layer in layers
             if not layer.is_variable
-            for index in range(len(self.builder.results[layer]))
+            for index in range(len(self.translation.results[layer]))
             if Entry(layer, index) in used
         ]
 
@@ -114,15 +115,15 @@ class Pair:
         """The layers whose own ONNX nodes include one of these operators."""
         found, seen = set(), set[Value]()
         for layer in self.plan.selection.layers:
-            pending = list(self.builder.results[layer])
+            pending = list(self.translation.results[layer])
             while pending:
                 value = pending.pop()
-                if value not in seen and value.node is not None and not value.is_constant:
+                if value not in seen and value.producer is not None and not value.is_constant:
                     seen.add(value)
-                    inside = [n for graph in value.node.subgraphs for n in nested_nodes(graph)]
-                    if any(node.op in ops for node in (value.node, *inside)):
+                    inside = [n for graph in value.producer.subgraphs for n in graph.all_nodes()]
+                    if any(node.op in ops for node in (value.producer, *inside)):
                         found.add(layer)
-                    pending += value.node.operands
+                    pending += value.producer.operands
         return found
 
     def heads_after(self, layers: Collection[Layer]) -> list[bool]:

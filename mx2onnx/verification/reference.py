@@ -1,23 +1,37 @@
-"""The model as MXNet is asked to run it: the same numbers, without what would get in the way."""
+"""The model as MXNet is asked to run it: the graph as it was read, never as it was prepared.
 
+Otherwise a rewrite would be checked against itself. The graph is only cut where the export was,
+and cleared of what keeps MXNet from running it on a CPU.
+"""
+
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from ..read.serialize import to_json
-from ..read.symbol import Entry, Layer, walk
-from .oracle import LocalMXNet, MXNetFailure, RemoteMXNet
+from ..read.symbol import Entry, Layer, Symbol, walk, with_subgraphs
+from .mxnet.oracle import LocalMXNet, MXNetFailure, RemoteMXNet
+from .mxnet.serialize import to_json
 from .pairing import Pair
 
 _IDS = (np.int32, np.int64)
 
 
 class Reference:
-    def __init__(self, pair: Pair, mxnet: LocalMXNet | RemoteMXNet) -> None:
+    def __init__(self, pair: Pair, mxnet: LocalMXNet | RemoteMXNet, restates: bool = False) -> None:
+        """With `restates`, the layers that MXNet would misread are given in today's terms."""
         self.pair, self.mxnet = pair, mxnet
         # MXNet has no float16 convolution or product on a CPU, and seldom takes ids as integers
         # if the model was trained on floats. It then gets float32 for both.
         self.is_widened = False
+        plan = pair.plan
+        self._prepared = {x.origin: x for x in with_subgraphs(plan.symbol.layers()) if x.origin}
+        self._restated = plan.restated if restates else frozenset()
+        self._cuts = {entry: Entry(Layer("null", name), 0) for name, entry in plan.cuts.items()}
+
+    def layers_to_restate(self) -> list[str]:
+        return [layer.name for layer in self._prepared if layer in self.pair.plan.restated]
 
     def run(
         self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]
@@ -34,39 +48,61 @@ class Reference:
         return {entry: self._narrowed(entry, array) for entry, array in zip(entries, arrays)}
 
     def _narrowed(self, entry: Entry, array: np.ndarray) -> np.ndarray:
-        dtype = self.pair.builder.value_of(entry).dtype
+        dtype = self.pair.translation.value_of(entry).dtype
         if not self.is_widened or array.dtype != np.float32:
             return array
         is_whole = dtype in _IDS and np.array_equal(array, np.round(array))
         return array.astype(dtype) if dtype == np.float16 or is_whole else array
 
     def _run(self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]) -> list[np.ndarray]:
-        plan = self.pair.plan
-        arrays, file = dict(inputs), None if self.is_widened else self.pair.params_file
-        if file is None:
-            arrays.update({name: tensor.load() for name, tensor in plan.weights.items()})
-        for name, array in arrays.items() if self.is_widened else ():
-            if array.dtype == np.float16 or (name in inputs and array.dtype in _IDS):
-                arrays[name] = array.astype(np.float32)
-        return self.mxnet.run(to_json(plan.symbol, self._copied(entries)), arrays, file).arrays
+        model, arrays = self.pair.plan.model, dict(inputs)
+        heads = self._copied([Entry(layer.origin or layer, output) for layer, output in entries])
+        # MXNet reads a params file itself where it can, so that our reader is checked too.
+        file, source = None, model.source
+        if isinstance(source.params, Path) and not source.stored_names and not self.is_widened:
+            file = os.path.abspath(source.params)
+        else:
+            arrays.update({name: tensor.load() for name, tensor in self.pair.plan.weights.items()})
+        if self.is_widened:
+            for name, array in arrays.items():
+                if array.dtype == np.float16 or (name in inputs and array.dtype in _IDS):
+                    arrays[name] = array.astype(np.float32)
+        return self.mxnet.run(to_json(model.symbol, heads), arrays, file).arrays
 
-    def _copied(self, entries: Sequence[Entry]) -> list[Entry]:
+    def _copied(self, heads: Sequence[Entry]) -> list[Entry]:
+        """The part of the saved graph that gives these entries, in new layers."""
+        heads = [self._cuts.get(head, head) for head in heads]
+        inputs: dict[Layer, list[Entry]] = {}
+
+        def inputs_of(layer: Layer) -> list[Entry]:
+            inputs[layer] = [self._cuts.get(entry, entry) for entry in layer.inputs]
+            # MXNet infers a label's shape only where it feeds the loss head directly.
+            for position in self._label_positions(layer):
+                inputs[layer][position] = Entry(Layer("null", f"unused label {len(inputs)}"), 0)
+            return inputs[layer]
+
         copies: dict[Layer, Layer] = {}
-        steps = self.pair.translator.steps
-        for layer in walk(entries):
-            inputs = [Entry(copies[source], output) for source, output in layer.inputs]
-            for position in range(len(inputs)) if layer in steps else ():
-                # MXNet infers a label's shape only where it feeds the loss head directly.
-                if steps[layer].converter.signature.role(position) == "label":
-                    inputs[position] = Entry(Layer("null", f"unused label {len(copies)}"), 0)
-            attrs = dict(layer.attrs)
-            if self.is_widened and attrs.get("dtype") == "float16":
-                attrs["dtype"] = "float32"
-            copy = Layer(layer.op, layer.name, attrs, inputs, layer.subgraphs)
-            copies[layer] = (
-                _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
-            )
-        return [Entry(copies[layer], output) for layer, output in entries]
+        for layer in walk(heads, inputs_of):
+            copied_inputs = [Entry(copies[source], output) for source, output in inputs[layer]]
+            copies[layer] = self._copy(layer, copied_inputs)
+        return [Entry(copies[layer], output) for layer, output in heads]
+
+    def _label_positions(self, layer: Layer) -> list[int]:
+        step = self.pair.translation.steps.get(self._prepared.get(layer, layer))
+        if step is None:
+            return []
+        return [i for i in range(len(layer.inputs)) if step.converter.signature.role(i) == "label"]
+
+    def _copy(self, layer: Layer, inputs: list[Entry]) -> Layer:
+        meant = self._prepared.get(layer, layer) if layer in self._restated else layer
+        attrs = dict(meant.attrs)
+        if layer in self._restated and attrs.get("pooling_convention") == "original":
+            attrs["pooling_convention"] = "full"  # The same, unless a stride exceeds its kernel.
+        if self.is_widened and attrs.get("dtype") == "float16":
+            attrs["dtype"] = "float32"
+        subgraphs = [Symbol(self._copied(body.heads), body.source) for body in layer.subgraphs]
+        copy = Layer(meant.op, layer.name, attrs, inputs, subgraphs)
+        return _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
 
 
 def _with_skipped_rows_zeroed(align: Layer) -> Layer:

@@ -49,6 +49,8 @@ class Report:
     mxnet_version: str = ""
     # Whether MXNet computed in float32 what the file has in float16 or as integer inputs.
     is_widened: bool = False
+    # The layers that this MXNet cannot run as they were saved, and was given in today's terms.
+    restated_layers: list[str] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:
@@ -73,16 +75,22 @@ class Report:
         if self.fault:
             return f"Mismatch: {self.fault}"
         if not self.compared:
-            ran = (
-                f"The file passes ONNX's checker and runs in onnxruntime on {runs}, but n"
-                if self.runs
-                else "N"
+            if not self.runs:
+                return f"Nothing was compared with MXNet: {self.obstacle}"
+            return (
+                f"The file passes ONNX's checker and runs in onnxruntime on {runs}, but nothing "
+                f"was compared with MXNet: {self.obstacle}"
             )
-            return f"{ran}othing was compared with MXNet: {self.obstacle}"
         verdict = "Verified against" if self.ok else "Mismatch with"
         how = " (in float32, since it cannot run these types)" if self.is_widened else ""
         lines = [f"{verdict} MXNet {self.mxnet_version}{how}, on {runs or 'no inputs'}:"]
         lines += [f"  {output}" for output in self.outputs]
+        if self.restated_layers:
+            lines.append(
+                f"This MXNet cannot run {len(self.restated_layers)} of the layers as they were "
+                f"saved, such as {self.restated_layers[0]!r}. It was given mx2onnx's reading of "
+                "those, so that reading itself is not proven."
+            )
         if first := self.first_layer:
             position = self.layers.index(first)
             before, after = self.layers[:position], self.layers[position + 1 :]

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..builder import Builder
-from ..graph.sizes import Atom, Dim, substitute, symbols_in
+from ..graph.shapes.sizes import Atom, Dim, substitute, symbols_in
 from ..read.aliases import canonical
 from ..read.symbol import Layer
-from ..translation import Translation, Translator
+from ..translate import Translation
+from ..translate.attempt import Attempt
+from ..translate.sizing import Translator
 
 _IMAGE_SIZES = (64, 96, 128, 160, 224, 256, 320, 512, 32, 16)
 _LENGTHS = (8, 13, 16, 24, 32, 64, 128, 4)
@@ -25,13 +26,14 @@ _CARRIERS = set(
 _LENGTH_AXIS = {"SequenceMask": 0, "SequenceLast": 0, "SequenceReverse": 0, "softmax": -1}
 
 
-def make_samples(translator: Translator, dynamic: Translation) -> list[dict[str, np.ndarray]]:
+def make_samples(dynamic: Translation) -> list[dict[str, np.ndarray]]:
     """One set of inputs, or two of different sizes if the model has dynamic axes."""
+    translator = Translator(dynamic.plan)
     samples: list[dict[str, np.ndarray]] = []
     used: list[dict[Atom, int]] = []
     for second in (False, True):
         for sizes in itertools.islice(_fitting_sizes(dynamic, used, second), _MOST_TRIES):
-            types = {name: t.substituted(sizes) for name, t in dynamic.types.items()}
+            types = {name: t.substituted(sizes) for name, t in dynamic.input_types.items()}
             static = translator.translate(types)
             if static.error is None:
                 random = np.random.RandomState(len(samples))
@@ -45,16 +47,17 @@ def _fitting_sizes(
     dynamic: Translation, used: list[dict[Atom, int]], second: bool
 ) -> Iterator[dict[Atom, int]]:
     """Sizes for the dynamic axes that satisfy the model's equations, the likeliest first."""
-    shapes = [t.shape for t in dynamic.types.values()]
+    shapes = [t.shape for t in dynamic.input_types.values()]
     atoms = list(dict.fromkeys(a for shape in shapes for size in shape for a in symbols_in(size)))
-    restricted = dynamic.restrictions()
-    # A first axis may be the batch, unless the model cares about its size or it is not alone.
+    restricted = dynamic.restrictions
+    # A first axis gets a batch's small size, unless the model restricts it. Sequences may have
+    # the time first, so there the batch is the axis that some vector has too, such as the lengths.
     batches = {a for s in shapes for a in symbols_in(s[0] if s else 1) if a not in restricted}
     if len(atoms) > 1 and all(len(shape) < 4 for shape in shapes):
         batches &= {a for shape in shapes if len(shape) == 1 for a in symbols_in(shape[0])}
     usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes) else _LENGTHS
-    equations = {e.left - e.right for e in dynamic.builder.equations}
-    extents = {size for size in dynamic.builder.main.sources if isinstance(size, Dim)}
+    equations = {e.left - e.right for e in dynamic.draft.equations}
+    extents = dynamic.dynamic_sizes
 
     seen = list(used)
     taken = {size for sizes in used for size in sizes.values()}
@@ -78,7 +81,7 @@ def _holds(size: int | Dim, zero: bool) -> bool:
 
 
 def _values(
-    name: str, static: Translation, translator: Translator, random: np.random.RandomState
+    name: str, static: Attempt, translator: Translator, random: np.random.RandomState
 ) -> np.ndarray:
     dtype, shape = static.types[name].dtype, tuple(map(int, static.types[name].shape))
     carried = {layer for layer in translator.layers if layer.is_variable and layer.name == name}
@@ -93,9 +96,7 @@ def _values(
             elif op.endswith(("Proposal", "Custom")) and position == 2 and shape[1:] == (3,):
                 image = max((t.shape for t in static.types.values()), key=len)
                 return np.broadcast_to([*image[-2:], 1], shape).astype(dtype)
-            elif whole := _whole_range(
-                layer, position, static.builder, translator.steps[layer].arguments
-            ):
+            elif whole := _whole_range(layer, position, static, translator.steps[layer].arguments):
                 ranges.append(whole)
     if ranges:
         high = max(1, min(high for _, high in ranges))
@@ -107,10 +108,10 @@ def _values(
 
 
 def _whole_range(
-    layer: Layer, position: int, g: Builder, attrs: Mapping[str, object]
+    layer: Layer, position: int, static: Attempt, attrs: Mapping[str, object]
 ) -> tuple[int, int] | None:
     """The range of whole numbers that an input takes, if it holds indices or lengths."""
-    op, shape = canonical(layer.op), g.value_of(layer.inputs[0]).shape
+    op, shape = canonical(layer.op), static.value_of(layer.inputs[0]).shape
 
     def setting(name: str, default: int = 0) -> int:
         value = attrs.get(name)
@@ -130,7 +131,7 @@ def _whole_range(
         case "pick" | "batch_take", 1:
             return 0, size(setting("axis", -1))
         case "gather_nd", 1:
-            return 0, min(map(size, range(int(g.value_of(layer.inputs[1]).shape[0]))))
+            return 0, min(map(size, range(int(static.value_of(layer.inputs[1]).shape[0]))))
         case "RNN", _ if attrs.get("use_sequence_length") and position == len(layer.inputs) - 1:
             return 1, size(0) + 1
         case _, 1 if op in _LENGTH_AXIS:

@@ -83,7 +83,7 @@ class Trial:
     def compare_layers(self) -> list[LayerDifference]:
         entries = [entry for entry in self.pair.used_results() if entry not in self._draws]
         differences = self._differences(entries, *self._guided(entries))
-        steps = self.pair.translator.steps
+        steps = self.pair.translation.steps
         return [
             LayerDifference(
                 e.layer.name, steps[e.layer].converter.name, steps[e.layer].converter.owner, d
@@ -100,7 +100,7 @@ class Trial:
         expected = self.reference.run(self.inputs, [*entries, *guides, *sorted_ones])
         forced = {}
         for entry in guides:
-            name, value = pair.name_in_file(entry), pair.builder.value_of(entry)
+            name, value = pair.name_in_file(entry), pair.translation.value_of(entry)
             array = expected[entry]
             sizes = zip(value.shape, array.shape)
             fits = value.rank == array.ndim and all(
@@ -118,7 +118,9 @@ class Trial:
         computed: Mapping[str, np.ndarray],
     ) -> dict[Entry, Difference]:
         return {
-            entry: self._compared(self.pair.builder.name_of(entry), entry, computed[name], expected)
+            entry: self._compared(
+                self.pair.translation.name_of(entry), entry, computed[name], expected
+            )
             for entry in entries
             if (name := self.pair.name_in_file(entry))
         }
@@ -130,7 +132,7 @@ class Trial:
         difference = self._difference(name, got, expected[entry])
         if difference.agrees or not _is_order(entry) or got.shape != expected[entry].shape:
             return difference
-        axis = self.pair.translator.steps[entry.layer].arguments.get("axis", -1)
+        axis = self.pair.translation.steps[entry.layer].arguments.get("axis", -1)
         values = expected[entry.layer.inputs[0]]
         try:
             picked = [

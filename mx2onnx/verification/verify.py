@@ -5,17 +5,19 @@ import logging
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from ..errors import ExportError
-from .oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, LocalMXNet, MXNetFailure, find_mxnet
-from .pairing import Pair
+from .. import pipeline
+from ..errors import ExportError, about_file
+from .mxnet.oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, LocalMXNet, MXNetFailure, find_mxnet
+from .pairing import ExportedFile, Pair
 from .reference import Reference
-from .report import Difference, Report
+from .report import Difference, LayerDifference, Report
 from .runtime import RuntimeFailure, Session
 from .samples import make_samples
 from .trial import Trial
@@ -44,7 +46,14 @@ def verify(
     Raises:
         ExportError: The model, the file or the sample cannot be read, or they do not go together.
     """
-    pair, report = Pair(sym, params, Path(path)), Report()
+    file = ExportedFile.read(Path(path))
+    return pipeline.run(
+        sym, params, file.options, lambda model: _verify(Pair(file, model), sample, mxnet_python)
+    )
+
+
+def _verify(pair: Pair, sample: Any, mxnet_python: str | os.PathLike[str] | None) -> Report:
+    path, report = pair.path, Report()
     samples = _samples(pair, sample)
     try:
         log.info("Checking %s", path)
@@ -84,42 +93,76 @@ def _compare(
     )
     try:
         log.info("Starting MXNet")
-        mxnet = LocalMXNet() if pair.is_live and python is None else find_mxnet(python)
+        mxnet = (
+            LocalMXNet()
+            if pair.plan.model.source.is_live and python is None
+            else find_mxnet(python)
+        )
     except MXNetFailure as error:
         report.obstacle = f"{error}. {advice}"
         return
     report.mxnet_version, report.random_outputs = mxnet.version, pair.random_outputs()
     reference = Reference(pair, mxnet)
-    runs: list[list[Difference]] = []
+    outcome = _run_trials(reference, samples, results)
+    restated = reference.layers_to_restate()
+    if restated and (outcome.failure or not outcome.agrees):
+        reference = Reference(pair, mxnet, restates=True)
+        outcome = _run_trials(reference, samples, results)
+        report.restated_layers = restated
+    if outcome.failure and outcome.agrees:
+        report.obstacle = f"MXNet {mxnet.version} cannot run the model: {outcome.failure}"
+        if mxnet.version[0] != major[0]:
+            report.obstacle += f"\nThe model needs MXNet {major}. {advice}"
+        return
+    report.compared, report.is_widened, report.layers = True, reference.is_widened, outcome.layers
+    report.outputs = [
+        max(same, key=lambda d: (not d.agrees, d.relative_error)) for same in zip(*outcome.runs)
+    ]
+
+
+@dataclass
+class _Outcome:
+    runs: list[list[Difference]] = field(default_factory=list)
+    layers: list[LayerDifference] = field(default_factory=list)
+    failure: MXNetFailure | None = None
+
+    @property
+    def agrees(self) -> bool:
+        """As far as MXNet ran."""
+        return all(output.agrees for run in self.runs for output in run)
+
+
+def _run_trials(
+    reference: Reference, samples: list[dict[str, np.ndarray]], results: list[list[np.ndarray]]
+) -> _Outcome:
+    outcome = _Outcome()
     try:
         for inputs, got in zip(samples, results):
             log.info("Running MXNet")
             trial = Trial(reference, inputs)
-            runs.append(trial.compare_outputs(got))
-            if not report.layers and not all(output.agrees for output in runs[-1]):
+            outcome.runs.append(trial.compare_outputs(got))
+            if not outcome.layers and not all(output.agrees for output in outcome.runs[-1]):
                 log.info("Looking for the first layer that differs")
-                report.layers = trial.compare_layers()
+                outcome.layers = trial.compare_layers()
     except MXNetFailure as error:
-        if not any(not output.agrees for run in runs for output in run):
-            is_other_release = mxnet.version[0] != major[0]
-            report.obstacle = f"MXNet {mxnet.version} cannot run the model: {error}" + (
-                f"\nThe model needs MXNet {major}. {advice}" if is_other_release else ""
-            )
-            return
-    report.compared, report.is_widened = True, reference.is_widened
-    report.outputs = [
-        max(same, key=lambda d: (not d.agrees, d.relative_error)) for same in zip(*runs)
-    ]
+        outcome.failure = error
+    return outcome
 
 
 def _samples(pair: Pair, sample: Any) -> list[dict[str, np.ndarray]]:
     if sample is None:
-        if samples := make_samples(pair.translator, pair.conversion.translation):
+        if samples := make_samples(pair.translation):
             return samples
         raise ExportError(
             f"{pair.path}: no sizes were found that suit its dynamic axes. Give inputs of your "
-            "own with `sample` (--sample FILE.npz)."
+            "own with `sample` (--sample FILE.npz).",
+            file=pair.path,
         )
+    with about_file(None if isinstance(sample, Mapping) else sample):
+        return [_given_sample(pair, sample)]
+
+
+def _given_sample(pair: Pair, sample: Any) -> dict[str, np.ndarray]:
     source = "`sample`" if isinstance(sample, Mapping) else os.fspath(sample)
     try:
         if not isinstance(sample, Mapping):
@@ -130,9 +173,10 @@ def _samples(pair: Pair, sample: Any) -> list[dict[str, np.ndarray]]:
             f"{source} cannot be read: {error}. Save it with numpy.savez(FILE, NAME=array)."
         ) from error
     inputs = {}
-    for name, expected in pair.conversion.translation.types.items():
+    for name, expected in pair.translation.input_types.items():
         keys = [pair.renamed.get(name, name), name]
-        keys += list(sample) if len(sample) == len(pair.plan.inputs) == 1 else []
+        if len(sample) == len(pair.plan.inputs) == 1:
+            keys += list(sample)  # One array for one input may have any name.
         array = next((np.asarray(sample[key]) for key in keys if key in sample), None)
         if array is None:
             raise ExportError(
@@ -146,4 +190,4 @@ def _samples(pair: Pair, sample: Any) -> list[dict[str, np.ndarray]]:
                 f"{source} has {list(array.shape)} for {keys[0]!r}. Give {list(expected.shape)}."
             )
         inputs[name] = array.astype(expected.dtype)
-    return [inputs]
+    return inputs

@@ -17,11 +17,12 @@ from random import Random
 
 os.environ.update(MXNET_ENGINE_TYPE="NaiveEngine", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 os.environ.update(DMLC_LOG_STACK_TRACE_DEPTH="0")  # Most draws end in an error.
-sys.path.append(str(Path(__file__).parents[2] / "mx2onnx" / "verification"))
+VERIFICATION = Path(__file__).parents[2] / "mx2onnx" / "verification"
+sys.path += [str(VERIFICATION), str(VERIFICATION / "mxnet")]
 
 import mxnet as mx
-import mxnet_worker
 import numpy as np
+import worker
 from comparison import relative_errors, tolerance_for
 from mxnet._ctypes.symbol import _symbol_creator
 from random_arrays import draw_dtype, draw_related_shape, draw_shape, draw_values
@@ -135,7 +136,7 @@ class Graph:
         text = self.json(nodes, [[len(inputs), index, 0] for index in range(count)])
 
         def run(arrays):
-            return mxnet_worker.run(text, {f"x{i}": array for i, array in enumerate(arrays)})[1]
+            return worker.run(text, {f"x{i}": array for i, array in enumerate(arrays)})[1]
 
         arrays = [array for _, array in inputs]
         outputs = run(arrays)
@@ -159,7 +160,7 @@ class Graph:
         text, runs = self.json(self.nodes, self.heads), []
         for filler in (0x3B, 0xA4):
             ctypes.CDLL(None).mallopt(M_PERTURB, filler)
-            runs.append(mxnet_worker.run(text, self.arrays))
+            runs.append(worker.run(text, self.arrays))
         check_alike(runs[0][1], runs[1][1])
         # A few operators overwrite their input, or its shape, for whatever else reads it.
         alone = {tuple(entry): array for entry, array in self.results}

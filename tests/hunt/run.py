@@ -23,7 +23,7 @@ from random import Random
 
 import numpy as np
 
-from mx2onnx import ExportError, registry
+from mx2onnx import ConverterError, ExportError, registry
 from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
 from mx2onnx.testing import Case
 from mx2onnx.verification.comparison import tolerance_for
@@ -79,7 +79,7 @@ def judge(graph):
     try:
         result = case.check(expected, shapes if share else None, opset, tolerance)
     except ExportError as error:
-        return "fault" if "its converter failed" in str(error) else "refused", f"{shapes} {error}"
+        return "fault" if isinstance(error, ConverterError) else "refused", f"{shapes} {error}"
     except Exception as error:
         return "fault", f"{shapes} opset {opset}: {type(error).__name__}: {error}"
     names = [output.name for output in result.model.graph.output]

@@ -38,8 +38,8 @@ def test_unknown_size_comes_from_the_consumer(roundtrip):
 
 
 def test_a_trillion_zeros_allocate_nothing(make_case):
-    conversion = make_case("_zeros", shape=(10**6, 10**6)).convert()
-    assert [node.op for node in conversion.translation.builder.main.nodes] == ["ConstantOfShape"]
+    model = make_case("_zeros", shape=(10**6, 10**6)).convert()
+    assert [node.op for node in model.graph.nodes] == ["ConstantOfShape"]
 
 
 @pytest.mark.parametrize("op", ["zeros_like", "ones_like"])

@@ -108,7 +108,7 @@ def test_cumsum(roundtrip, op, mxnet):
 
 def test_refusals(refused):
     refused("twice", "sum", floats(2, 3), axis=(1, -1))
-    refused("no axis 2", "mean", floats(2, 3), axis=2)
+    refused("axis 2 is out of range", "mean", floats(2, 3), axis=2)
     refused("initial", "_np_sum", floats(2, 3), initial=1)
     refused("no values", "_np_max", floats(2, 0), axis=1)
     refused("only 1 or 2", "norm", floats(2, 3), ord=3)

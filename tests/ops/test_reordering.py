@@ -59,8 +59,8 @@ def test_roll_of_nothing(roundtrip):
 
 
 def test_misfits(refused):
-    refused("no order of the axes", "transpose", X, axes=(1, 0))
-    refused("no axis 3", "SwapAxis", X, dim1=3)
+    refused("does not name each axis", "transpose", X, axes=(1, 0))
+    refused("axis 3 is out of range", "SwapAxis", X, dim1=3)
     refused("cannot move", "_np_moveaxis", X, source=(0, 1), destination=(2, 2))
     refused("two different axes", "_npi_rot90", X, axes=(1, -2))
     refused("one for each axis", "_np_roll", X, shift=(1, 2), axis=(0, 1, 2))

@@ -51,12 +51,12 @@ def test_slice_assign(roundtrip, mxnet_result, attrs):
 
 def test_misfits(refused):
     refused("no step of 0", "slice", X, begin=(0,), end=(2,), step=(0,))
-    refused("too few axes", "slice", X, begin=(0,) * 4, end=(1,) * 4)
+    refused("fewer axes than it is indexed along", "slice", X, begin=(0,) * 4, end=(1,) * 4)
     refused("do not lie within", "slice_axis", X, axis=0, begin=2, end=5)
     refused("exceeds", "slice_like", X, floats(4, 6, 3))
     refused(r"must be \[2, 5, 3\]", "_slice_assign", X, floats(1, 5, 3), begin=(1,), end=(3,))
 
 
 def test_a_scalar_has_no_slices(refused):
-    refused("no axis 0", "_slice_assign_scalar", floats(), begin=(), end=(), numpy=True)
-    refused("no axis 0", "slice_like", floats(), floats(), numpy=True)
+    refused("at least 1 axis", "_slice_assign_scalar", floats(), begin=(), end=(), numpy=True)
+    refused("at least 1 axis", "slice_like", floats(), floats(), numpy=True)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ...graph.sizes import product, smaller
+from ...graph.shapes.sizes import product, smaller
 from .. import Builder, ShapeError, Value, register
 
 Format: TypeAlias = Literal["corner", "center"]
@@ -45,11 +45,6 @@ def decode(
         growth = g.Min(growth, clip)
     centre, reach = shift * extent + centre, g.Exp(growth) * (extent * 0.5)
     return g.concat([centre - reach, centre + reach], -1)
-
-
-def need_matrices(x: Value) -> None:
-    if x.rank < 2:
-        raise ShapeError(f"its input is {x}, and must have 2 axes or more. Check its shape.")
 
 
 @register("_contrib_box_decode")
@@ -114,8 +109,8 @@ def box_iou(g: Builder, lhs: Value, rhs: Value, *, format: Format = "corner") ->
         extent = g.Relu(extent)
         return extent[..., 0] * extent[..., 1]
 
-    need_matrices(lhs)
-    need_matrices(rhs)
+    g.need_rank(lhs, at_least=2)
+    g.need_rank(rhs, at_least=2)
     lhs = g.unsqueeze(lhs, *range(lhs.rank - 1, lhs.rank + rhs.rank - 2))
     (low, high), (other_low, other_high) = corners(g, lhs, format), corners(g, rhs, format)
     shared = area(g.Min(high, other_high) - g.Max(low, other_low))
@@ -128,7 +123,7 @@ def bipartite_matching(
     g: Builder, x: Value, *, threshold: float, is_ascend: bool = False, topk: int = -1
 ) -> tuple[Value, Value]:
     """A Loop takes the best pair that is left. MXNet stops only after `topk + 1` matches."""
-    need_matrices(x)
+    g.need_rank(x, at_least=2)
     *leading, height, width = x.shape
     if x.size == 0:
         raise ShapeError(f"MXNet writes no result for the empty {x}. Check the inputs' shapes.")

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ...graph.rewrites.detection import tap_positions
+from ...graph.lowering.detection import tap_positions
 from .. import Builder, ExportError, Ints, ShapeError, Value, Weight, register
-from ..convolution import Layout, Window
-from ..dense import checked_bias
+from ..common.windows import Layout, Window, checked_bias
 
 
 @register("_contrib_DeformableConvolution", "_npx_deformable_convolution")

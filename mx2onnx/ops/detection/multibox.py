@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...graph.sizes import smaller
+from ...graph.shapes.sizes import smaller
 from .. import Builder, Floats, ShapeError, Size, Value, register
 from .boxes import centred, decode, halves, take_rows
 from .suppression import best_first, chosen_first, padded, survivors

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...graph.sizes import smaller
+from ...graph.shapes.sizes import smaller
 from .. import Builder, Floats, ShapeError, Value, register
 from .boxes import decode, either, halves, take_rows
 from .multibox import cell_grid

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...graph.sizes import bounds, product, smaller
+from ...graph.shapes.sizes import bounds, product, smaller
 from .. import Builder, ExportError, ShapeError, Size, Value, register
-from .boxes import Format, Pair, corners, either, halves, need_matrices, take_rows
+from .boxes import Format, Pair, corners, either, halves, take_rows
 
 # Up to this many candidates, comparing every pair of their ids is cheap, and keeps shapes static.
 _MOST_COMPARED_IN_PAIRS = 1024
@@ -97,7 +97,7 @@ def box_nms(
 
     Limits: `overlap_thresh` cannot be negative.
     """
-    need_matrices(x)
+    g.need_rank(x, at_least=2)
     *leading, count, width = x.shape
     coordinates = slice(coord_start, coord_start + 4)
     used = [*range(coord_start, coord_start + 4), score_index, *[id_index] * (id_index >= 0)]

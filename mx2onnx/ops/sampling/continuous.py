@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from .. import Builder, Ints, Shape, Size, Value, refuse, register
-from ..creation import FLOAT32, AnyDType, chosen, stated_shape
+from ..common.dtypes import FLOAT32, AnyDType, chosen
+from ..common.shapes import stated_shape
 from .noise import noise_type, normal, parameters, uniform
 
 # From a builder, a shape and parameters that broadcast to it, to a sample in their type.

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...graph.sizes import is_static, product
+from ...graph.shapes.sizes import is_static, product
 from .. import Builder, DType, ExportError, Floats, Ints, Shape, ShapeError, Size, Value, register
-from ..creation import FLOAT32, AnyDType, chosen, stated_shape
+from ..common.dtypes import FLOAT32, AnyDType, chosen
+from ..common.shapes import stated_shape
 from .continuous import gumbel
 from .noise import noise_type, parameters, uniform
 

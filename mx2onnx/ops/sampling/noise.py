@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...graph.sizes import is_static
+from ...graph.shapes.sizes import is_static
 from .. import Builder, DType, ExportError, Ints, Shape, Size, Value
-from ..creation import AnyDType, chosen
+from ..common.dtypes import AnyDType, chosen
 
 # The least uniform number, so that its logarithm is finite.
 _ABOVE_ZERO = 2.0**-64

@@ -1,0 +1,35 @@
+"""The bitwise operators, which ONNX has from opset 18 on."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .. import schemas
+from ..ir import Value
+from ..operations import TensorBuilder
+from . import rewrite
+
+
+@rewrite("BitwiseNot")
+def bitwise_not(g: TensorBuilder, x: Value) -> Value | None:
+    return None if schemas.exists("BitwiseNot", g.opset) else ~np.zeros((), x.dtype) - x
+
+
+def _from_shared_bits(op: str, g: TensorBuilder, a: Any, b: Any) -> Value | None:
+    """A sum counts the bits that both operands have twice, `|` once, and `^` not at all."""
+    if schemas.exists(op, g.opset):
+        return None
+    dtype = (a if isinstance(a, Value) else b).dtype
+    unsigned = np.dtype(np.uint64 if dtype.itemsize > 4 else np.uint32)
+    a, b = (g.cast(g.as_value(x, dtype), unsigned) for x in (a, b))
+    places = np.arange(8 * dtype.itemsize, dtype=unsigned)
+    ours, theirs = (g.Mod(g.BitShift(x[..., None], places, direction="RIGHT"), 2) for x in (a, b))
+    shared = g.squeeze(g.MatMul(ours * theirs, 2 ** places[:, None]), -1)
+    if op == "BitwiseAnd":
+        return g.cast(shared, dtype)
+    return g.cast(a + b - (shared if op == "BitwiseOr" else shared * 2), dtype)
+
+
+for _op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor"):
+    rewrite(_op)(functools.partial(_from_shared_bits, _op))

@@ -1,0 +1,92 @@
+"""RoiAlign before opset 16, and DeformConv before opset 19."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...errors import OpsetError
+from .. import bilinear, schemas
+from ..ir import Value
+from ..operations import TensorBuilder
+from ..shapes.sizes import Size
+from . import rewrite
+
+
+@rewrite("RoiAlign")
+def roi_align(g: TensorBuilder, *inputs: Any, **attrs: Any) -> Value | None:
+    """Before opset 16 there was one mode, and it is not the later default."""
+    if g.opset >= 16:
+        return None
+    if attrs.pop("coordinate_transformation_mode", None) != "output_half_pixel":
+        raise OpsetError("ONNX's RoiAlign shifts boxes by half a pixel from opset 16 on", 16)
+    return g.emit("RoiAlign", *inputs, **attrs)[0]
+
+
+def tap_positions(
+    g: TensorBuilder,
+    sizes: Sequence[Size],
+    kernel: Sequence[int],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    pads: Sequence[int],
+    dtype: np.dtype,
+) -> Value:
+    """The (y, x) that each tap of a kernel reads for each output, as [taps, 2, height, width]."""
+    taps = np.indices(kernel).reshape(2, -1).T * dilations - pads[:2]
+    ys, xs = (g.arange(size, dtype) * stride for size, stride in zip(sizes, strides))
+    is_y = np.reshape([1, 0], (2, 1, 1))
+    return ys[:, None] * is_y + xs * (1 - is_y) + taps[..., None, None]
+
+
+@rewrite("DeformConv")
+def deform_conv(
+    g: TensorBuilder,
+    x: Value,
+    weight: Value,
+    offset: Value,
+    bias: Value | None = None,
+    mask: Value | None = None,
+    *,
+    kernel_shape: Sequence[int] | None = None,
+    strides: Sequence[int] = (1, 1),
+    dilations: Sequence[int] = (1, 1),
+    pads: Sequence[int] = (0, 0, 0, 0),
+    group: int = 1,
+    offset_group: int = 1,
+) -> Value | None:
+    """Sample what each tap reads, and multiply by the weight."""
+    if schemas.exists("DeformConv", g.opset) or x.rank != 4:
+        return None
+    batch, channels, *image = x.shape
+    filters, kernel = weight.shape[0], [int(size) for size in weight.shape[2:]]
+    sizes, taps = offset.shape[2:], kernel[0] * kernel[1]
+    places, planes = sizes[0] * sizes[1], batch * offset_group
+    wide = np.promote_types(x.dtype, np.float32)
+
+    def by_place(values: Value) -> Value:
+        values = g.reshape(g.cast(values, wide), [planes, taps, places])
+        return g.transpose(values, [0, 2, 1])
+
+    at = g.reshape(g.cast(offset, wide), [planes, taps, 2, *sizes])
+    at += tap_positions(g, sizes, kernel, strides, dilations, pads, wide)
+    read = bilinear.sample(
+        g,
+        g.move_axis(g.reshape(x, [planes, channels // offset_group, *image]), 1, -1),
+        g.arange(planes)[:, None, None],
+        by_place(at[:, :, 0]),
+        by_place(at[:, :, 1]),
+        1.0 if mask is None else by_place(mask),
+    )
+    if offset_group > 1:
+        read = g.reshape(read, [batch, offset_group, places * taps, channels // offset_group])
+        read = g.transpose(read, [0, 2, 1, 3])
+    depth = taps * (channels // group)
+    if group > 1:
+        read = g.reshape(read, [batch, places * taps, group, channels // group])
+        read = g.transpose(read, [0, 2, 1, 3])
+    matrices = g.reshape(weight, [group, filters // group, channels // group, taps])
+    matrices = g.reshape(g.transpose(matrices, [0, 3, 2, 1]), [group, depth, filters // group])
+    y = g.MatMul(g.reshape(read, [batch, group, places, depth]), matrices)
+    y = g.reshape(g.transpose(y, [0, 1, 3, 2]), [batch, filters, *sizes])
+    return y if bias is None else y + g.along(bias, 1, 4)

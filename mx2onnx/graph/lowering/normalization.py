@@ -1,0 +1,58 @@
+"""The normalizations, for opsets that lack them or take fewer types."""
+
+from typing import Any
+
+import numpy as np
+
+from ..ir import Value
+from ..operations import TensorBuilder
+from ..shapes.sizes import product
+from . import rewrite
+
+
+@rewrite("BatchNormalization")
+def batch_normalization(
+    g: TensorBuilder, x: Value, scale: Value, *others: Value, **attrs: Any
+) -> Value | None:
+    """Before opset 15, the data and the statistics had to be of one type."""
+    if x.dtype == scale.dtype or (g.opset >= 15 and x.dtype == np.float16):
+        return None
+    return g.cast(g.BatchNormalization(g.cast(x, scale.dtype), scale, *others, **attrs), x.dtype)
+
+
+@rewrite("LayerNormalization")
+def layer_normalization(
+    g: TensorBuilder,
+    x: Value,
+    scale: Value,
+    bias: Value | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    **others: Any,
+) -> Value | None:
+    """onnxruntime recognizes exactly this sequence, and runs it as one kernel."""
+    if g.opset >= 17 or others:
+        return None
+    axes = list(range(g.axis(x, axis), x.rank))
+    wide = g.cast(x, np.promote_types(x.dtype, np.float32))
+    centred = wide - g.ReduceMean(wide, axes)
+    # In float64 it must go unrecognized: onnxruntime 1.23 would lose the epsilon.
+    squares = centred * centred if x.dtype == np.float64 else g.Pow(centred, 2.0)
+    variance = g.ReduceMean(squares, axes)
+    y = g.cast(centred / g.Sqrt(variance + epsilon), x.dtype) * scale
+    return y if bias is None else y + bias
+
+
+@rewrite("GroupNormalization")
+def group_normalization(
+    g: TensorBuilder, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
+) -> Value:
+    """The operator of opset 18 scaled whole groups, and was withdrawn."""
+    if g.opset >= 21:  # Older releases of the onnx package infer no shape for it.
+        attrs: dict[str, Any] = {"num_groups": num_groups, "epsilon": epsilon}
+        return g.emit("GroupNormalization", x, scale, bias, types=[(x.dtype, x.shape)], **attrs)[0]
+    groups = g.reshape(x, [x.shape[0], num_groups, product(x.shape[1:]) // num_groups])
+    ones, zeros = (g.full([num_groups], fill, x.dtype) for fill in (1, 0))
+    y = g.reshape(g.InstanceNormalization(groups, ones, zeros, epsilon=epsilon), x.shape)
+    return y * g.along(scale, 1, x.rank) + g.along(bias, 1, x.rank)

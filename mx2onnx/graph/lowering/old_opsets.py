@@ -1,0 +1,61 @@
+"""General operators that are missing from older opsets, or meant something else there."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .. import schemas
+from ..ir import Value
+from ..operations import TensorBuilder
+from . import rewrite
+
+
+def _or_equal(op: str, g: TensorBuilder, a: Any, b: Any) -> Value | None:
+    # Not(Less) would be true for NaN.
+    return None if g.opset >= 12 else g.Or(getattr(g, op)(a, b), g.Equal(a, b))
+
+
+def _along_one_axis(op: str, g: TensorBuilder, x: Value, *, axis: int = -1) -> Value:
+    """Before opset 13, Softmax and its kin flattened the tensor from `axis` on."""
+    axis = g.axis(x, axis)
+    if g.opset >= 13 or all(size == 1 for size in x.shape[axis + 1 :]):
+        return g.emit(op, x, axis=axis)[0]
+    return g.move_axis(g.emit(op, g.move_axis(x, axis, -1), axis=x.rank - 1)[0], -1, axis)
+
+
+def _integer_extreme(op: str, g: TensorBuilder, *operands: Any) -> Value | None:
+    """Max and Min take integers from opset 12 on."""
+    if g.opset >= 12 or not any(_is_integer(operand) for operand in operands):
+        return None
+    return functools.reduce(lambda a, b: g.Where(getattr(g, op)(a, b), a, b), operands)
+
+
+def _is_integer(operand: Any) -> bool:
+    return isinstance(operand, Value) and operand.dtype.kind in "iu"
+
+
+rewrite("GreaterOrEqual")(functools.partial(_or_equal, "Greater"))
+rewrite("LessOrEqual")(functools.partial(_or_equal, "Less"))
+rewrite("Max")(functools.partial(_integer_extreme, "Greater"))
+rewrite("Min")(functools.partial(_integer_extreme, "Less"))
+for _op in ("Softmax", "LogSoftmax", "Hardmax"):
+    rewrite(_op)(functools.partial(_along_one_axis, _op))
+
+
+@rewrite("Clip")
+def clip(g: TensorBuilder, x: Value, min: Any = None, max: Any = None) -> Value | None:
+    if g.opset >= 12 or x.dtype in (np.float16, np.float32):
+        return None
+    x = x if min is None else g.Max(x, min)
+    return x if max is None else g.Min(x, max)
+
+
+@rewrite("CastLike")
+def cast_like(g: TensorBuilder, x: Any, like: Value) -> Value:
+    return g.cast(x, like.dtype)
+
+
+@rewrite("Mish")
+def mish(g: TensorBuilder, x: Value) -> Value | None:
+    return None if schemas.exists("Mish", g.opset) else x * g.Tanh(g.Softplus(x))

@@ -1,0 +1,39 @@
+"""Forms that OpenCV runs, where it misreads or lacks the plain one."""
+
+import functools
+from typing import Any
+
+from ..ir import Value
+from ..operations import TensorBuilder
+from ..shapes.sizes import is_static
+from . import rewrite
+
+
+@rewrite("Conv")
+def convolution(g: TensorBuilder, x: Value, *others: Any, **attrs: Any) -> Value | None:
+    """OpenCV 5 miscomputes a large 1x1x1 convolution whose strides of 1 are spelled out."""
+    if x.rank != 5 or {*attrs.get("strides", ())} != {1}:
+        return None
+    del attrs["strides"]
+    return g.emit("Conv", x, *others, **attrs)[0]
+
+
+@rewrite("ReverseSequence")
+def reverse_sequence(
+    g: TensorBuilder, x: Value, lengths: Any, *, time_axis: int = 0, batch_axis: int = 1
+) -> Value:
+    """No OpenCV has this operator."""
+    steps = g.along(g.arange(x.shape[time_axis]), time_axis, x.rank)
+    ends = g.along(g.as_value(lengths), batch_axis, x.rank)
+    sources = g.Where(g.Less(steps, ends), ends - 1 - steps, steps)
+    return g.GatherElements(x, g.broadcast_to(sources, x.shape), axis=time_axis)
+
+
+def _global_pool(op: str, g: TensorBuilder, x: Value) -> Value | None:
+    """OpenCV 4's global poolings are for images alone."""
+    is_video = x.rank == 5 and is_static(*x.shape[2:])
+    return getattr(g, op)(x, kernel_shape=x.shape[2:]) if is_video else None
+
+
+for _op in ("AveragePool", "MaxPool"):
+    rewrite(f"Global{_op}")(functools.partial(_global_pool, _op))

@@ -1,0 +1,41 @@
+"""Forms that onnxruntime's optimizer leaves alone, where it would break the plain one."""
+
+from typing import Any
+
+import numpy as np
+
+from ..ir import Value
+from ..operations import TensorBuilder
+from . import rewrite
+
+
+@rewrite("Div")
+def divide(g: TensorBuilder, a: Any, b: Any) -> Value | None:
+    """The optimizer turns `1 / b * c` into `c / b`, which is wrong for integers.
+
+    For them, 1 / b is b where |b| = 1 and 0 elsewhere, so it is written that way.
+    """
+    if not isinstance(b, Value) or b.dtype.kind not in "iu" or b.is_constant:
+        return None
+    a = g.as_value(a, b.dtype)
+    if not (a.is_constant and a.size == 1 and np.all(a.numpy() == 1)):
+        return None
+    return g.Where(g.Equal(b if b.dtype.kind == "u" else g.Abs(b), a), b, 0)
+
+
+@rewrite("MatMul")
+def matmul(g: TensorBuilder, a: Any, b: Any) -> Value | None:
+    """onnxruntime 1.23 fuses a Transpose into the MatMul, and has no float64 kernel for that.
+
+    A Concat of one input between the two keeps them apart.
+    """
+    if not (_is_transposed_float64(a) or _is_transposed_float64(b)):
+        return None
+    a, b = (g.emit("Concat", x, axis=0)[0] if _is_transposed_float64(x) else x for x in (a, b))
+    return g.emit("MatMul", a, b)[0]
+
+
+def _is_transposed_float64(x: Any) -> bool:
+    if not isinstance(x, Value) or x.dtype != np.float64 or x.is_constant:
+        return False
+    return x.before_cast.produced_by("Transpose") is not None

@@ -1,0 +1,59 @@
+"""Keeping the random nodes of one model independent of each other.
+
+onnxruntime seeds a node with the time plus its position in its own graph. So nodes of two
+subgraphs can draw the very same numbers, and the first numbers of any two nodes are nearly equal.
+A fixed seed alone would repeat in every process, so such a node adds a seeded draw to an unseeded.
+"""
+
+import functools
+import math
+import zlib
+from typing import Any
+
+from .. import schemas
+from ..ir import Value
+from ..operations import TensorBuilder
+from . import rewrite
+
+# In a larger draw, the first number counts for little.
+_LARGEST_SMALL_DRAW = 16
+_ABOVE_ZERO = 2.0**-64
+
+
+def _needs_own_seed(g: TensorBuilder, attrs: dict[str, Any]) -> bool:
+    if attrs.get("seed") is not None:
+        return False
+    if len(g._draft.scopes) > 1:
+        return True
+    is_small = "shape" in attrs and math.prod(attrs["shape"]) <= _LARGEST_SMALL_DRAW
+    return is_small and any(node.op in schemas.RANDOM_OPS for node in g._draft.scopes[0].nodes)
+
+
+def _unit_draw(g: TensorBuilder, op: str, *like: Value, **attrs: Any) -> Value:
+    place = (g._draft.place.node, [len(scope.nodes) for scope in g._draft.scopes])
+    seed = float(zlib.crc32(repr(place).encode()) % 2**24)
+    total = g.emit(op, *like, **attrs)[0] + g.emit(op, *like, seed=seed, **attrs)[0]
+    return total - g.Floor(total)
+
+
+def _uniform(
+    op: str, g: TensorBuilder, *like: Value, low: float = 0.0, high: float = 1.0, **attrs: Any
+) -> Value | None:
+    if not _needs_own_seed(g, attrs):
+        return None
+    return _unit_draw(g, op, *like, **attrs) * (high - low) + low
+
+
+def _normal(
+    op: str, g: TensorBuilder, *like: Value, mean: float = 0.0, scale: float = 1.0, **attrs: Any
+) -> Value | None:
+    """The Box-Muller transform."""
+    if not _needs_own_seed(g, attrs):
+        return None
+    radius, turn = (_unit_draw(g, op, *like, **attrs) for _ in range(2))
+    return g.Sqrt(-2 * g.Log(radius + _ABOVE_ZERO)) * g.Sin(turn * math.tau) * scale + mean
+
+
+for _suffix in ("", "Like"):
+    rewrite(f"RandomUniform{_suffix}")(functools.partial(_uniform, f"RandomUniform{_suffix}"))
+    rewrite(f"RandomNormal{_suffix}")(functools.partial(_normal, f"RandomUniform{_suffix}"))

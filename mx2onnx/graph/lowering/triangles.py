@@ -1,0 +1,15 @@
+"""Trilu, for the opsets before it."""
+
+from .. import schemas
+from ..ir import Value
+from ..operations import TensorBuilder
+from . import rewrite
+
+
+@rewrite("Trilu")
+def trilu(g: TensorBuilder, x: Value, k: int | None = None, *, upper: int = 1) -> Value | None:
+    if schemas.exists("Trilu", g.opset):
+        return None
+    rows, columns = g.unsqueeze(g.arange(x.shape[-2]), 1), g.arange(x.shape[-1])
+    is_dropped = (g.Less if upper else g.Greater)(columns, rows if k is None else rows + k)
+    return g.with_shape(g.Where(is_dropped, 0, x), x.shape)

@@ -1,0 +1,1 @@
+"""Sizes that may be dynamic, what layers demand of them, and the shapes of results."""

@@ -1,0 +1,82 @@
+"""What convolutions and poolings share: the sliding window, the layout and the bias."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...graph.shapes.sizes import is_static
+from .. import Builder, ExportError, Ints, Shape, ShapeError, Size, Value
+
+Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
+
+
+class Window(NamedTuple):
+    """A sliding window, with an item for each spatial axis in every field."""
+
+    kernel: Ints
+    stride: Ints
+    dilate: Ints
+    pad: Ints
+
+    @classmethod
+    def of(cls, kernel: Ints, stride: Ints = (), dilate: Ints = (), pad: Ints = ()) -> "Window":
+        """An empty tuple stands for the default."""
+        ones, zeros = (1,) * len(kernel), (0,) * len(kernel)
+        window = cls(kernel, stride or ones, dilate or ones, pad or zeros)
+        if (
+            len({len(part) for part in window}) > 1
+            or min((*kernel, *window.stride, *window.dilate), default=0) < 1
+            or min(window.pad) < 0
+        ):
+            raise ShapeError(
+                f"{window} needs as many items in each part, all positive but for `pad`. Check the "
+                "symbol file."
+            )
+        return window
+
+    @property
+    def reach(self) -> Ints:
+        return tuple(d * (k - 1) + 1 for k, d in zip(self.kernel, self.dilate))
+
+    def attributes(self) -> dict[str, Ints]:
+        """As ONNX's convolutions take them."""
+        return {
+            "kernel_shape": self.kernel,
+            "strides": self.stride,
+            "dilations": self.dilate,
+            "pads": self.pad * 2,
+        }
+
+    def positions(self, sizes: Shape) -> list[Size]:
+        """How many places it takes along each axis. It must fit at least once."""
+        parts = zip(sizes, self.pad, self.reach, self.stride)
+        counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
+        if any(is_static(count) and count < 1 for count in counts):
+            raise ShapeError(
+                f"its kernel {self.kernel} exceeds {list(sizes)}. Give a larger input."
+            )
+        return counts
+
+    def check_fits(self, x: Value) -> None:
+        self.positions(x.shape[2:])
+
+
+def channels_first(g: Builder, x: Value, layout: Layout) -> Value:
+    if layout is not None:
+        g.need_rank(x, len(layout))
+    return g.move_axis(x, -1, 1) if layout and layout.endswith("C") else x
+
+
+def in_layout(g: Builder, y: Value, layout: Layout) -> Value:
+    return g.move_axis(y, 1, -1) if layout and layout.endswith("C") else y
+
+
+def checked_bias(g: Builder, bias: Value | None, no_bias: bool, channels: int) -> Value | None:
+    """The bias as a vector. MXNet also takes a column, which is how a sparse one is stored."""
+    if (bias is None) != no_bias:
+        raise ExportError(
+            f"it has no_bias={no_bias}, and {'no' if bias is None else 'a'} bias. Check the symbol "
+            "file."
+        )
+    if bias is not None:
+        bias = g.squeeze(bias, 1) if bias.shape[1:] == (1,) else bias
+        g.need_shape(bias, [channels], "its bias")
+    return bias

@@ -1,0 +1,30 @@
+"""The fifth stage: small functions that each change the ONNX graph in one way."""
+
+from collections.abc import Callable
+
+from ..translate import Translation
+from .constants import drop_unused_nodes, fold_constants
+from .interface import narrow_int64, rename_inputs_and_outputs
+from .onnx_model import OnnxModel
+from .shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
+from .upsampling import merge_upsampling
+
+__all__ = ["PASSES", "OnnxModel", "apply_passes"]
+
+# In the order in which they run. A pass that has an option does nothing unless that is set.
+PASSES: tuple[Callable[[OnnxModel], None], ...] = (
+    fuse_pixel_shuffles,
+    fuse_channel_shuffles,
+    merge_upsampling,
+    narrow_int64,
+    rename_inputs_and_outputs,
+    drop_unused_nodes,
+    fold_constants,
+)
+
+
+def apply_passes(translation: Translation) -> OnnxModel:
+    model = OnnxModel(translation, translation.plan.options, list(translation.output_names))
+    for apply in PASSES:
+        apply(model)
+    return model

@@ -1,0 +1,36 @@
+"""The stages of an export, in order. Everything that users call goes through `run`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .errors import about_file
+from .options import Options
+from .passes import OnnxModel, apply_passes
+from .prepare import prepare
+from .read import read
+from .sources import find_source
+from .translate import translate
+
+Result = TypeVar("Result")
+
+
+def run(
+    sym: Any,
+    params: Any,
+    options: Options,
+    finish: Callable[[OnnxModel], Result],
+    *,
+    partial: bool = False,
+) -> Result:
+    """Take a model through the stages. The last is `finish`: `write`, or a look at the model.
+
+    Weights stay in the model's files, which are open until `finish` returns. With `partial`, what
+    cannot be converted is left out and not refused.
+    """
+    with find_source(sym, params, options) as source, about_file(source.symbol_file):
+        plan = prepare(read(source), options)
+        if plan.missing and source.is_symbol_alone:
+            with find_source(sym, params, options, search=True) as found:
+                return run(found, None, options, finish, partial=partial)
+        translation = translate(plan, partial)
+        return finish(apply_passes(translation))

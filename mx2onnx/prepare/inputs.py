@@ -1,0 +1,67 @@
+"""Completing what the user said of the inputs, from the model and from what lies beside it."""
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ..errors import ExportError
+from ..options import Options
+from ..read.symbol import Symbol
+from ..sources import Source
+from .cutting import LayerIndex
+
+
+def options_for(source: Source, symbol: Symbol, options: Options) -> tuple[Options, list[str]]:
+    """The options with the stored shapes and the inner inputs added, and any warnings."""
+    variables = {variable.name for variable in symbol.variables()}
+    if source.input_order is not None:
+        options = _by_argument_names(options, source.input_order, variables)
+    options = dataclasses.replace(
+        options,
+        shapes=_with_stored(options.shapes, source.shapes, variables),
+        dtypes=_with_stored(options.dtypes, source.dtypes, variables),
+    )
+    named = dict.fromkeys([*options.inputs, *given_names(options.shapes)])
+    for name in given_names(options.dtypes):
+        if name not in variables and name not in named:
+            LayerIndex(symbol).find(name, "A dtype was given for")
+            raise ExportError(
+                f"A dtype was given for {name!r}, which is an inner layer. To make it an input, "
+                "give its shape too.",
+                node=name,
+            )
+    warnings = [
+        f"A shape is stored beside the model for {name!r}, but no input has that name."
+        for name in source.shapes
+        if name not in variables
+    ]
+    inner = [name for name in named if name not in variables]
+    return dataclasses.replace(options, inputs=inner), warnings
+
+
+def given_names(shapes_or_dtypes: Any) -> list[str]:
+    """The names that they were given for: none, if they were given in input order."""
+    return list(shapes_or_dtypes) if isinstance(shapes_or_dtypes, Mapping) else []
+
+
+def _by_argument_names(
+    options: Options, arguments: Sequence[str], variables: Collection[str]
+) -> Options:
+    """Lists follow the order of a block's arguments, and its graph may not use them all."""
+
+    def of_used(given: Any, by_name: Mapping[str, Any]) -> dict[str, Any]:
+        entries = (given if isinstance(given, Mapping) else by_name).items()
+        return {name: v for name, v in entries if name in variables or name not in arguments}
+
+    return dataclasses.replace(
+        options,
+        shapes=of_used(options.shapes, options.shapes_of(arguments)),
+        dtypes=of_used(options.dtypes, options.dtypes_of(arguments)),
+    )
+
+
+def _with_stored(given: Any, stored: Mapping[str, Any], variables: Collection[str]) -> Any:
+    """What the user gave goes first. A list in input order replaces all that is stored."""
+    if not stored or not isinstance(given, Mapping | None):
+        return given
+    return {**{name: v for name, v in stored.items() if name in variables}, **(given or {})}

@@ -1,0 +1,81 @@
+"""The steps from a model to a plan. Each returns new values, and leaves the model as it is."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..options import GivenShape, Options
+from ..read import MXNetModel
+from ..read.symbol import Entry, Layer, Symbol
+from ..tensor import Tensor
+from . import unsupported
+from .binding import bind, missing_weights_error
+from .cutting import cut
+from .inputs import options_for
+from .selection import Selection
+from .upgrade import upgrade
+from .watching import WeightWatch
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is to be exported: the layers, and which variables are weights and which are inputs."""
+
+    model: MXNetModel  # As it was read.
+    options: Options
+    symbol: Symbol  # Upgraded and cut.
+    selection: Selection
+    variables: Mapping[str, Layer]
+    weights: Mapping[str, Tensor]
+    inputs: list[str]
+    missing: list[str]  # The weights that the params lack.
+    warnings: list[str]
+    watch: WeightWatch
+    # Of the graph as it was read: the output that each inner input stands for, and the layers
+    # that today's MXNet reads in another way.
+    cuts: Mapping[str, Entry]
+    restated: frozenset[Layer]
+
+    @functools.cached_property
+    def shapes(self) -> dict[str, GivenShape]:
+        """The shapes that the user gave, by input."""
+        return self.options.shapes_of(self.inputs)
+
+    @functools.cached_property
+    def dtypes(self) -> dict[str, np.dtype]:
+        return self.options.dtypes_of(self.inputs)
+
+    def check(self) -> None:
+        """Refuse a model that lacks converters or weights, before any work is done."""
+        if layers := self.selection.unsupported():
+            reader_of_heads = Layer("", "", inputs=self.symbol.heads)
+            readers = [*self.selection.all_operators, reader_of_heads]
+            raise unsupported.error(self.symbol.source, layers, readers)
+        if self.missing:
+            raise missing_weights_error(self.model, self.missing, self.weights)
+
+
+def prepare(model: MXNetModel, options: Options) -> Plan:
+    """It raises only for options that do not fit the model. `Plan.check` finds what is lacking."""
+    upgraded = upgrade(model.symbol)
+    options, option_warnings = options_for(model.source, upgraded.symbol, options)
+    symbol, cuts = cut(upgraded.symbol, options.outputs, options.inputs)
+    selection = Selection(symbol.heads)
+    binding = bind(model, selection, options)
+    watch = WeightWatch(model.source.params_label)
+    return Plan(
+        model,
+        options,
+        symbol,
+        selection,
+        binding.variables,
+        {name: watch.watched(name, tensor) for name, tensor in binding.weights.items()},
+        binding.inputs,
+        binding.missing,
+        warnings=[*option_warnings, *upgraded.warnings, *binding.warnings],
+        watch=watch,
+        cuts=cuts,
+        restated=upgraded.restated,
+    )

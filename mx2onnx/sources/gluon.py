@@ -1,0 +1,288 @@
+"""A live Gluon block, traced into a symbol and its arrays.
+
+MXNet is not imported: whoever holds a block has imported it already.
+"""
+
+import inspect
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..errors import ExportError
+from ..options import Options
+from .objects import given_params, symbol_json
+from .source import Source
+
+# An int is fixed, and anything else is dynamic.
+ShapeByName: TypeAlias = Mapping[str, Sequence[Any]]
+
+# Where MXNet needs a number for a dynamic axis, it is tried with two, which must agree.
+_STAND_INS = ({"first": 2, "other": 64}, {"first": 3, "other": 96})
+
+
+def is_block(sym: object) -> bool:
+    return callable(getattr(sym, "collect_params", None)) and hasattr(sym, "_children")
+
+
+def trace(net: Any, params: Any, options: Options) -> Source:
+    """The block's graph, with the arrays of `params`, or else with its own."""
+    block = Block(net)
+    in_order = options.shapes_in_order(1)
+    keys = list(options.shapes) if isinstance(options.shapes, Mapping) else []
+    names = block.input_names(keys, None if in_order is None else len(in_order))
+    text = block.trace(names, options.shapes_of(names), options.dtypes_of(names), params is None)
+    if params is None:
+        arrays, params_label = (
+            given_params(block.own_arrays())[0],
+            f"{block.name} (is it initialized?)",
+        )
+    else:
+        arrays, params_label = given_params(params)
+    return Source(
+        text,
+        arrays,
+        block.name,
+        params_label,
+        input_order=tuple(names),
+        stored_names={} if params is None else block.stored_names(),
+        is_live=True,
+    )
+
+
+class Block:
+    def __init__(self, block: Any) -> None:
+        self.block, self.mx = block, sys.modules["mxnet"]
+        self.name = f"The {type(block).__name__}"
+        if not isinstance(block, self.mx.gluon.HybridBlock):
+            raise ExportError(
+                f"{self.name} is a plain Block: its `forward` is Python code and has no graph. "
+                "Make it a HybridBlock (nn.HybridSequential for nn.Sequential), or export its "
+                "hybrid children one by one."
+            )
+        self.is_symbolic = isinstance(block, self.mx.gluon.SymbolBlock)
+        self.runs_on_symbols = hasattr(block, "hybrid_forward") and self.mx.__version__ < "2"
+
+    def input_names(self, keys: Sequence[str], count: int | None) -> list[str]:
+        """Gluon's names, given the `keys` or the `count` of the user's shapes."""
+        cached = self.block._cached_graph
+        traced = [variable.name for variable in cached[0]] if cached else []
+        if self.is_symbolic:
+            return traced
+        forward = self.block.hybrid_forward if self.runs_on_symbols else self.block.forward
+        parameters = [
+            parameter
+            for parameter in inspect.signature(forward).parameters.values()
+            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+            and parameter.name not in self.block._reg_params
+        ]
+        if self.runs_on_symbols:
+            del parameters[:1]  # `hybrid_forward` takes the module F first.
+        required = sum(parameter.default is parameter.empty for parameter in parameters)
+        numbered = [int(m[1]) + 1 for key in keys if (m := re.fullmatch(r"data(\d\d?)", key))]
+        if count is None and "data" in keys:
+            count = 1
+        elif count is None:
+            count = max([*numbered, len(traced)]) or max(required, 1)
+        return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
+
+    def trace(
+        self,
+        names: Sequence[str],
+        shapes: ShapeByName,
+        dtypes: Mapping[str, np.dtype],
+        must_initialize: bool,
+    ) -> str:
+        """The symbol's JSON. With `must_initialize`, deferred weights are drawn and kept."""
+        try:
+            with self.mx.autograd.predict_mode():
+                if self.is_symbolic or self.runs_on_symbols:
+                    return self._trace_symbols(names, shapes, must_initialize)
+                return self._trace_arrays(names, shapes, dtypes, must_initialize)
+        except ExportError:
+            raise
+        except Exception as error:
+            raise ExportError(
+                f"{self.name} cannot be traced with the inputs {list(names)}: "
+                f"{type(error).__name__}: {error}. Give a shape for each input, and check that the "
+                "block runs after `hybridize()`."
+            ) from error
+
+    def _trace_symbols(
+        self, names: Sequence[str], shapes: ShapeByName, must_initialize: bool
+    ) -> str:
+        if self.is_symbolic:
+            symbol = self.block._cached_graph[1]
+        else:
+            # Not the cached graph, which may have been traced for training.
+            variables = [self.mx.sym.var(name) for name in names]
+            if self.mx.util.is_np_array():
+                variables = [variable.as_np_ndarray() for variable in variables]
+            outputs = self._flattened(self.block(*self._nested(variables)))
+            symbol = self.mx.sym.Group([_classic(output) for output in outputs])
+        if must_initialize and (deferred := self._deferred()):
+            self._finish_initializing(deferred, _classic(symbol), self._sized(names, shapes))
+        return symbol_json(symbol)
+
+    def _finish_initializing(
+        self, deferred: Sequence[Any], symbol: Any, tries: Sequence[dict[str, tuple[int, ...]]]
+    ) -> None:
+        """Draw the weights now, as the first call would, so that block and file share them."""
+        variables = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
+        deferred = [parameter for parameter in deferred if parameter.name in variables]
+        found = []
+        for shapes in tries:
+            arguments, _, states = symbol.infer_shape_partial(**shapes)
+            by_name = dict(zip(variables, [*arguments, *states]))
+            found.append([by_name[parameter.name] for parameter in deferred])
+        if found[0] != found[-1]:
+            raise self._dynamic_weights()
+        for parameter, shape in zip(deferred, found[0]):
+            parameter.shape = shape
+            parameter._finish_deferred_init()
+
+    def _trace_arrays(
+        self,
+        names: Sequence[str],
+        shapes: ShapeByName,
+        dtypes: Mapping[str, np.dtype],
+        must_initialize: bool,
+    ) -> str:
+        """MXNet 2.0 records what `forward` does to arrays, so sizes can end up in the graph."""
+        if self.block._cached_graph and not any(name in shapes for name in names):
+            return self._with_public_names(self.block._cached_graph[1])
+        tries = self._sized(names, shapes)
+        stored = [np.dtype(p.dtype) for p in self.block.collect_params().values()]
+        usual = next((dtype for dtype in stored if dtype.kind == "f"), np.dtype(np.float32))
+        types = [dtypes.get(name, usual) for name in names]
+        # Tracing draws the deferred weights. They are kept only if they are the ones exported.
+        parts = [p for p in self.block.collect_params().values() if p._data is None]
+        self.block.apply(parts.append)
+        before = [(part, dict(vars(part))) for part in parts]
+        is_kept = False
+        try:
+            if not must_initialize:
+                for parameter in self.block.collect_params().values():
+                    if parameter._data is None and not parameter._deferred_init:
+                        parameter.initialize()
+            text = self._record_at_each(tries, types)
+            is_kept = must_initialize
+        finally:
+            if not is_kept:
+                for part, state in before:
+                    vars(part).clear()
+                    vars(part).update(state)
+        return text
+
+    def _record_at_each(
+        self, tries: Sequence[dict[str, tuple[int, ...]]], types: Sequence[Any]
+    ) -> str:
+        texts = [self._record(tries[0], types)]
+        try:
+            texts += [self._record(sized, types) for sized in tries[1:]]
+        except self.mx.MXNetError as error:
+            raise self._dynamic_weights() from error
+        if len({_without_names(text) for text in texts}) > 1:
+            raise ExportError(
+                f"{self.name} reads an input's `.shape` in `forward`, which fixes that size in "
+                "its graph. Give fixed sizes in `shapes`, or write `forward` without `.shape`."
+            )
+        return texts[0]
+
+    def _record(self, shapes: Mapping[str, tuple[int, ...]], types: Sequence[Any]) -> str:
+        deferred_compute = self.mx._deferred_compute
+        with self.mx.util.np_shape(True), self.mx.util.np_array(True):
+            arrays = [
+                self.mx.np.zeros(shape, dtype) for shape, dtype in zip(shapes.values(), types)
+            ]
+            variables = [self.mx.sym.var(name).as_np_ndarray() for name in shapes]
+            deferred_compute.set_variable(arrays, variables)
+            with self.mx.autograd.pause(), deferred_compute.context():
+                outputs = self._flattened(self.block(*self._nested(arrays)))
+            symbol = deferred_compute.get_symbol(outputs)
+            deferred_compute.clear(outputs)
+            return self._with_public_names(symbol)
+
+    def _with_public_names(self, symbol: Any) -> str:
+        """In 2.0 a weight's variable has a random name, which `export` replaces too."""
+        public = {p.var().name: name for name, p in self.block.collect_params().items()}
+        document = json.loads(symbol_json(symbol))
+        for node in document["nodes"]:
+            node["name"] = public.get(node["name"], node["name"])
+        return json.dumps(document)
+
+    def _sized(self, names: Sequence[str], shapes: ShapeByName) -> list[dict[str, tuple[int, ...]]]:
+        if missing := [name for name in names if name not in shapes]:
+            raise ExportError(
+                f"{self.name} has not been called yet, so the shapes of its inputs {missing} are "
+                "needed. Give them in `shapes`, such as ('N', 3, 224, 224)."
+            )
+        leading = {shapes[name][0] for name in names if shapes[name]} - {None}
+        tries = [
+            {
+                name: tuple(
+                    size
+                    if isinstance(size, int)
+                    else stand_ins["first" if axis == 0 or size in leading else "other"]
+                    for axis, size in enumerate(shapes[name])
+                )
+                for name in names
+            }
+            for stand_ins in _STAND_INS
+        ]
+        return tries[:1] if tries[0] == tries[1] else tries
+
+    def _dynamic_weights(self) -> ExportError:
+        return ExportError(
+            f"{self.name} has weights whose shapes depend on an axis that is dynamic. Give that "
+            "axis a fixed size in `shapes`."
+        )
+
+    def _nested(self, inputs: list[Any]) -> Sequence[Any]:
+        """The inputs in the lists that the block was last called with, such as an RNN's states."""
+        graph = self.block._cached_graph
+        if not graph or len(graph[0]) != len(inputs):
+            return inputs
+        pending = iter(inputs)
+
+        def fill(form: Any) -> Any:
+            if isinstance(form, int):
+                return None if form == -1 else next(pending)
+            return [fill(part) for part in form]
+
+        return fill(self.block._in_format)
+
+    def _flattened(self, outputs: Any) -> list[Any]:
+        if isinstance(outputs, list | tuple):
+            return [leaf for output in outputs for leaf in self._flattened(output)]
+        return [] if outputs is None else [outputs]
+
+    def _deferred(self) -> list[Any]:
+        return [
+            p for p in self.block.collect_params().values() if p._data is None and p._deferred_init
+        ]
+
+    def own_arrays(self) -> dict[str, Any]:
+        return {name: p for name, p in self.block.collect_params().items() if p._data is not None}
+
+    def stored_names(self) -> dict[str, str]:
+        """`save_parameters` names arrays by attribute path, and the symbol by `collect_params`."""
+        names = {id(parameter): name for name, parameter in self.block.collect_params().items()}
+        return {
+            path: names[id(parameter)]
+            for path, parameter in self.block._collect_params_with_prefix().items()
+            if id(parameter) in names
+        }
+
+
+def _classic(symbol: Any) -> Any:
+    return symbol.as_nd_ndarray() if hasattr(symbol, "as_nd_ndarray") else symbol
+
+
+def _without_names(text: str) -> str:
+    nodes = json.loads(text)["nodes"]
+    operators = [node for node in nodes if node["op"] != "null"]
+    return json.dumps([[node["op"], node.get("attrs"), node["inputs"]] for node in operators])

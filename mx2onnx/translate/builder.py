@@ -1,0 +1,71 @@
+"""The builder that converters get: tensor operations, and what is about MXNet."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..graph import lowering
+from ..graph.ir import Value
+from ..graph.operations import TensorBuilder
+from ..graph.shapes.sizes import Size
+
+if TYPE_CHECKING:
+    from .attempt import Attempt
+
+lowering.load()
+
+
+@dataclass(frozen=True)
+class Body:
+    """A symbol that a node carries, such as a loop's step or one of two branches."""
+
+    output_count: int
+    convert: Callable[[Sequence[Value]], list[Value]]
+
+
+class Builder(TensorBuilder):
+    """The `g` of a converter. docs/builder.md lists its members, from their docstrings."""
+
+    def __init__(self, attempt: "Attempt") -> None:
+        super().__init__(attempt.draft)
+        self._attempt = attempt
+
+    @property
+    def mxnet_version(self) -> tuple[int, int, int]:
+        """The release that saved the model, such as `(1, 9, 1)`."""
+        return self._attempt.symbol.version
+
+    @property
+    def numpy_shapes(self) -> bool:
+        """Whether the model follows NumPy's rules, which allow scalars and sizes of 0."""
+        return self._attempt.symbol.numpy_shapes
+
+    @property
+    def input_dtypes(self) -> set[np.dtype]:
+        """The types of the model's inputs."""
+        return {value.dtype for value in self._draft.graph.inputs}
+
+    @property
+    def bodies(self) -> list[Body]:
+        """The symbols that the node carries, as `_foreach` and `_cond` do.
+
+        `body.convert(inputs)` takes a Value for each of a body's variables, and returns its
+        `body.output_count` results.
+        """
+        return self._attempt.bodies()
+
+    def call(self, op: str, /, *inputs: Value | None, **attrs: Any) -> Any:
+        """Run the converter of an MXNet operator.
+
+        An override that calls its own operator gets the converter that it replaced.
+        """
+        return self._attempt.call(op, inputs, attrs)
+
+    def open_size(self) -> Size:
+        """Return a size that the model leaves for later layers to settle, through `same_size`.
+
+        Once they have, the whole model is converted again, and this returns the answer.
+        """
+        return self._attempt.open_size()

@@ -1,0 +1,210 @@
+"""Working out the shapes and dtypes that the user left out.
+
+Nothing in a symbol file states them, so each possibility is tried on the converters, which refuse
+what their layers cannot take. An answer is used only if the model leaves no other as good.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..errors import DynamicSizeError, ExportError, OpsetError, ShapeError
+from ..graph.shapes.sizes import Atom, Dim, Shape, Size, is_static, symbol, symbols_in
+from ..options import GivenShape
+from ..read.attributes import Ints, parser_for
+from ..read.symbol import Entry, walk
+from .attempt import Attempt, InputType
+from .sizing import Translator
+
+_RANKS = (2, 4, 3, 5, 1)
+_MOST_TRIES = 200
+_SPATIAL_NAMES = {4: "HW", 5: "DHW"}
+
+
+class InputSearch:
+    def __init__(self, translator: Translator) -> None:
+        self.translator, self.plan = translator, translator.plan
+        self.given_shapes, self.given_dtypes = self.plan.shapes, self.plan.dtypes
+        self.unshaped = [name for name in self.plan.inputs if name not in self.given_shapes]
+
+    def best(self) -> Attempt:
+        """The attempt that fits the model, or else the failed one that got furthest."""
+        options = {name: list(self._options(name)) for name in self.plan.inputs}
+        chosen, result = self._search(options)
+        if result.error is None:
+            chosen, result = self._settle_ranks(chosen, result)
+        elif self.unshaped and isinstance(result.error, ShapeError | DynamicSizeError):
+            tried = ", ".join(f"{name!r} as {list(chosen[name].shape)}" for name in self.unshaped)
+            result.error.args = (
+                f"{result.error}\nNo shape was given, so several were tried. That error is from "
+                f"{tried}, which got furthest. Add the real sizes and axes: "
+                f"{_flags(chosen, self.unshaped)} (`shapes` in Python).",
+            )
+        return result if result.error else self._with_usual_names(result)
+
+    def _options(self, name: str) -> Iterator[InputType]:
+        shapes = [self.given_shapes[name]] if name in self.given_shapes else self._shapes(name)
+        dtypes = [self.given_dtypes[name]] if name in self.given_dtypes else self._dtypes(name)
+        for dtype in dtypes:
+            for shape in shapes:
+                yield self._typed(name, dtype, shape)
+
+    def _typed(self, name: str, dtype: np.dtype, shape: GivenShape) -> InputType:
+        def size_of(axis: int, size: int | str | None) -> Size:
+            if size is None:
+                self.translator.anonymous.add(Atom(f"{name}_{axis}", "input"))
+                return symbol(f"{name}_{axis}")
+            return symbol(size) if isinstance(size, str) else size
+
+        return InputType(dtype, tuple(size_of(axis, size) for axis, size in enumerate(shape)))
+
+    def _hint(self, name: str, key: str, kind: object) -> object:
+        try:
+            return parser_for(kind)(self.plan.variables[name].attrs.get(key, "?"))
+        except ValueError:
+            return None
+
+    def _hinted_shape(self, name: str) -> GivenShape | None:
+        hint = self._hint(name, "__shape__", Ints)
+        if not isinstance(hint, tuple) or not (hint or self.plan.symbol.numpy_shapes):
+            return None
+        return tuple(size if size > 0 else None for size in hint)
+
+    def _shapes(self, name: str) -> list[GivenShape]:
+        hint = self._hinted_shape(name)
+        if hint is None:
+            return [(None,) * rank for rank in _RANKS]
+        # The batch and the spatial sizes stay dynamic if the layers allow it.
+        channels = (
+            {1: hint[1]} if len(hint) > 3 and hint[1] == min(s or 0 for s in hint[1:]) else {}
+        )
+        loose = tuple(channels.get(axis) for axis in range(len(hint)))
+        return list(dict.fromkeys([loose, (None, *hint[1:])[: len(hint)], hint]))
+
+    def _dtypes(self, name: str) -> list[np.dtype]:
+        hint = self._hint(name, "__dtype__", np.dtype)
+        stored = [tensor.dtype for tensor in self.plan.weights.values()]
+        ordered = [*([hint] if isinstance(hint, np.dtype) else []), np.dtype(np.float32), *stored]
+        return list(dict.fromkeys(ordered))
+
+    def _search(
+        self, options: Mapping[str, list[InputType]]
+    ) -> tuple[dict[str, InputType], Attempt]:
+        """Backtracking, which changes only inputs that the failing layer depends on."""
+        names = list(options)
+        picks = dict.fromkeys(names, 0)
+        blamed: dict[str, set[str]] = {name: set() for name in names}
+        furthest = None
+        for _ in range(_MOST_TRIES):
+            chosen = {name: options[name][picks[name]] for name in names}
+            result = self.translator.translate(chosen)
+            if result.error is None or isinstance(result.error, OpsetError):
+                return chosen, result
+            if furthest is None or _progress(result) > _progress(furthest[1]):
+                furthest = chosen, result
+            suspects = self._inputs_of_failure(result) & {*names}
+            while suspects:
+                last = max(suspects, key=names.index)
+                blamed[last] |= suspects - {last}
+                for later in names[names.index(last) + 1 :]:
+                    picks[later], blamed[later] = 0, set()
+                picks[last] += 1
+                if picks[last] < len(options[last]):
+                    break
+                suspects = set(blamed[last])
+            else:
+                break
+        assert furthest is not None
+        return furthest
+
+    def _inputs_of_failure(self, result: Attempt) -> set[str]:
+        failed = next((x for x in self.translator.layers if x not in result.results), None)
+        layers = walk([Entry(failed, 0)]) if failed else self.translator.layers
+        return {layer.name for layer in layers if layer.is_variable}
+
+    def _settle_ranks(
+        self, chosen: dict[str, InputType], result: Attempt
+    ) -> tuple[dict[str, InputType], Attempt]:
+        unhinted = [name for name in self.unshaped if self._hinted_shape(name) is None]
+        for name in unhinted:
+            rivals = [(chosen, result)]
+            for rank in _RANKS:
+                if rank != len(chosen[name].shape):
+                    other = {**chosen, name: self._typed(name, chosen[name].dtype, (None,) * rank)}
+                    rivals.append((other, self.translator.translate(other)))
+            scores = [_fit(name, tried, outcome) for tried, outcome in rivals]
+            chosen, result = rivals[scores.index(max(scores))]
+            if scores.count(max(scores)) > 1:
+                result.error = _ambiguity(chosen, [name])
+                return chosen, result
+        if len(unhinted) > 1:  # Inputs may tie each other down, and still be free together.
+            deeper = {
+                n: self._typed(n, chosen[n].dtype, (None,) * (len(chosen[n].shape) + 1))
+                for n in unhinted
+            }
+            other_result = self.translator.translate({**chosen, **deeper})
+            if all(_fit(n, deeper, other_result) >= _fit(n, chosen, result) for n in unhinted):
+                result.error = _ambiguity(chosen, unhinted)
+        return chosen, result
+
+    def _with_usual_names(self, result: Attempt) -> Attempt:
+        """Call the axes N, H and W if an input is plainly an image, or N if just one is left."""
+        shapes = [result.types[name].shape for name in self.unshaped]
+        used = {a for t in result.types.values() for size in t.shape for a in symbols_in(size)}
+        images = [shape for shape in shapes if _is_image(shape)]
+        if len(images) == 1:
+            axes = [size.atom for size in images[0] if isinstance(size, Dim)]
+            names = dict(zip(axes, "N" + _SPATIAL_NAMES[len(images[0])]))
+        elif len(used) == 1 and shapes and all(is_static(*shape[1:]) for shape in shapes):
+            names = dict.fromkeys(used, "N")
+        else:
+            return result
+        free = used & self.translator.anonymous
+        sizes = {
+            a: symbol(names[a]) for a in free if a in names and Atom(names[a], "input") not in used
+        }
+        return self.translator.translate({k: t.substituted(sizes) for k, t in result.types.items()})
+
+
+def _is_image(shape: Shape) -> bool:
+    dynamic = [axis for axis, size in enumerate(shape) if isinstance(size, Dim)]
+    layouts = [0, *range(2, len(shape))], [*range(len(shape) - 1)]
+    return len(shape) in _SPATIAL_NAMES and dynamic in layouts and len({*shape}) == len(shape)
+
+
+def _ambiguity(chosen: Mapping[str, InputType], names: Sequence[str]) -> ExportError:
+    return ShapeError(
+        f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out, since the "
+        f"model takes several ranks. Add the real sizes and axes: {_flags(chosen, names)} "
+        "(`shapes` in Python)."
+    )
+
+
+def _flags(chosen: Mapping[str, InputType], names: Sequence[str]) -> str:
+    def flag(name: str) -> str:
+        rank = len(chosen[name].shape)
+        sizes = "N,3,224,224" if rank == 4 else ",".join(["N", *["SIZE"] * (rank - 1)])
+        return f"--shape {shlex.quote(f'{name if name.isprintable() else repr(name)}={sizes}')}"
+
+    return " ".join(map(flag, names))
+
+
+def _progress(result: Attempt) -> tuple[int, int]:
+    return len(result.results), len(result.draft.equations)
+
+
+def _fit(name: str, tried: Mapping[str, InputType], result: Attempt) -> int:
+    """How well the model bears out an input's rank: best if its weights give many of the sizes."""
+    if result.error:
+        return 0
+    atoms = [size.atom for size in tried[name].shape if isinstance(size, Dim)]
+    sizes = [result.fixed[atom][0] for atom in atoms if atom in result.fixed]
+    if given := sum(isinstance(size, int) and size > 1 for size in sizes):
+        return 2 + given
+    is_padded = any(
+        layer.op.startswith("broadcast_") and values[0].rank > len(atoms)
+        for layer, values in result.results.items()
+        if any(source.is_variable and source.name == name for source, _ in layer.inputs)
+    )
+    return 1 if is_padded or 1 in sizes or result.restrictions().keys() & {*atoms} else 2

@@ -1,0 +1,126 @@
+"""From a plan to its translation: the best attempt, its outputs' names, and what to warn about."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+from ..errors import ExportError, OpsetError
+from ..graph.draft import Draft
+from ..graph.names import Names
+from ..graph.schemas import NEWEST_OPSET, OLDEST_OPSET
+from ..graph.shapes.sizes import Atom
+from ..prepare import Plan
+from ..read.symbol import Entry, Layer, with_subgraphs
+from .attempt import Attempt
+from .input_search import InputSearch
+from .sizing import Translator
+from .translation import Translation
+
+log = logging.getLogger(__name__)
+
+
+def translate(plan: Plan, partial: bool = False) -> Translation:
+    """With `partial`, convert the layers that can be, and list the problems in place of raising."""
+    if partial:
+        return _translate_what_can_be(plan)
+    plan.check()
+    log.info("Converting %d layers", len(plan.selection.all_operators))
+    try:
+        attempt = InputSearch(Translator(plan)).best()
+        if isinstance(attempt.error, OpsetError):
+            raise _with_working_opset(plan, attempt.error)
+        if attempt.error:
+            raise attempt.error
+        return _translation(plan, attempt, plan.symbol.heads)
+    except ExportError as error:
+        raise error.located(plan.symbol.source) from error.__cause__
+
+
+def _translation(
+    plan: Plan, attempt: Attempt, heads: Sequence[Entry], problems: Sequence[str] = ()
+) -> Translation:
+    draft, graph = attempt.draft, attempt.draft.graph
+    graph.outputs = [attempt.value_of(head) for head in heads]
+    graph.link()
+    # An output may have an input's name only if it is that input.
+    passed_through = {head.layer.name for head in heads if head.layer.is_variable}
+    names = Names({*plan.inputs} - passed_through)
+    return Translation(
+        plan,
+        draft,
+        output_names=[names.claim(attempt.name_of(head)) for head in heads],
+        input_types=attempt.types,
+        steps=attempt.steps,
+        results=attempt.results,
+        restrictions=attempt.restrictions(),
+        dynamic_sizes=frozenset(draft.scopes[0].sources),
+        plugins=sorted({c.owner for c in attempt.converters_used if not c.is_built_in}),
+        warnings=list(_dynamic_axis_warnings(plan, attempt)),
+        problems=list(problems),
+    )
+
+
+def _translate_what_can_be(plan: Plan) -> Translation:
+    try:
+        attempt = InputSearch(Translator(plan, layers=_convertible_layers(plan))).best()
+        # After a failure, shapes that the user did not give are only the last that were tried.
+        if attempt.error and any(name not in plan.shapes for name in plan.inputs):
+            raise attempt.error
+    except ExportError as error:
+        draft = Draft(plan.options.opset)
+        return Translation(plan, draft, [], {}, {}, {}, {}, frozenset(), [], [], [str(error)])
+    heads = [h for h in plan.symbol.heads if h.output < len(attempt.results.get(h.layer, ()))]
+    return _translation(plan, attempt, heads, [str(attempt.error)] if attempt.error else [])
+
+
+def _convertible_layers(plan: Plan) -> list[Layer]:
+    """The layers that depend on no missing converter and no missing weight."""
+    unsupported, missing = {*plan.selection.unsupported()}, {*plan.missing}
+    blocked: set[Layer] = set()
+    for layer in plan.selection.layers:
+        lacks_weight = layer.is_variable and layer.name in missing
+        lacks_converter = not unsupported.isdisjoint(with_subgraphs([layer]))
+        if lacks_weight or lacks_converter or any(e.layer in blocked for e in layer.inputs):
+            blocked.add(layer)
+    return [layer for layer in plan.selection.layers if layer not in blocked]
+
+
+def _with_working_opset(plan: Plan, error: OpsetError) -> OpsetError:
+    """Add the nearest opset that works. Other layers may object too, so it is tried out."""
+    asked = plan.options.opset
+    is_too_new = 0 < error.needed < asked
+    opset, needed = asked, error.needed
+    while True:
+        opset = min(opset - 1, needed) if is_too_new else max(opset + 1, needed)
+        if not OLDEST_OPSET <= opset <= NEWEST_OPSET:
+            return error
+        failure = InputSearch(Translator(plan, opset)).best().error
+        if not isinstance(failure, OpsetError):
+            break
+        needed = failure.needed
+    error.needed = opset
+    error.args = (
+        f"{str(error).rstrip('.')}, so it cannot be written at opset {asked}. The "
+        f"{'highest' if is_too_new else 'lowest'} that works for this model is opset {opset}: "
+        f"pass opset={opset} (--opset {opset}).",
+    )
+    return error
+
+
+def _dynamic_axis_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
+    """Only for the axes that the user asked to be dynamic."""
+    restricted = attempt.restrictions()
+    for name, shape in plan.shapes.items():
+        for axis, size in enumerate(shape):
+            if isinstance(size, int):
+                continue
+            atom = Atom(size or f"{name}_{axis}", "input")
+            label = f"axis {axis} of {name!r}" if size is None else f"the axis {size!r}"
+            if atom in attempt.fixed and isinstance(attempt.fixed[atom][0], int):
+                value, equation = attempt.fixed[atom]
+                yield f"{equation.place} fixes {label} at {value}, so it is not dynamic."
+            elif atom in restricted:
+                equation = restricted[atom]
+                yield (
+                    f"{equation.place} runs only where {equation.left} = {equation.right}, so "
+                    f"{label} is dynamic in the file, but takes only some sizes."
+                )

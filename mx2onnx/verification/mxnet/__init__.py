@@ -1,0 +1,1 @@
+"""All that runs MXNet. Nothing else in the package imports it."""

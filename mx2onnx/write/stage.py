@@ -1,0 +1,47 @@
+"""Writing a model to a file, or into memory."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+
+from ..errors import ExportError
+from ..passes import OnnxModel
+from .assembly import assemble
+from .handover import data_path, save
+from .result import ExportResult, TensorInfo
+from .streaming import as_proto
+
+log = logging.getLogger(__name__)
+
+
+def write(model: OnnxModel, path: Path, keep: Iterable[Path] = ()) -> ExportResult:
+    """Neither the model's own files nor those in `keep` are ever overwritten."""
+    _check_is_free(path, [*model.translation.plan.model.source.files, *keep])
+    assembly = assemble(model)
+    log.info("Writing %s", path)
+    files = save(assembly, path, model.options.external_data)
+    return ExportResult(
+        tuple(files),
+        inputs=tuple(TensorInfo.of(value.name, value) for value in model.graph.inputs),
+        outputs=tuple(map(TensorInfo.of, model.output_names, model.graph.outputs)),
+        options=model.options,
+        warnings=tuple(model.warnings),
+    )
+
+
+def to_proto(model: OnnxModel) -> onnx.ModelProto:
+    return as_proto(assemble(model))
+
+
+def _check_is_free(path: Path, kept: Iterable[Path]) -> None:
+    if not path.name:  # It is a folder, which `save` reports.
+        return
+    files = [file for file in kept if os.path.isfile(file)]
+    for target in (path, data_path(path)):
+        if os.path.isfile(target) and any(target.samefile(file) for file in files):
+            raise ExportError(
+                f"{target} is one of the model's own files. Choose another output.", file=target
+            )
