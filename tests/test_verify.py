@@ -1,5 +1,6 @@
 """`--verify`, against real MXNet in another interpreter."""
 
+import json
 import os
 import sys
 
@@ -10,6 +11,7 @@ from models import Net, classifier
 from recording import live_mxnet
 
 import mx2onnx
+from mx2onnx.prepare import plan, upgrade
 from mx2onnx.testing import floats
 from mx2onnx.verification import verify as verification
 from mx2onnx.verification.mxnet.oracle import PYTHON_VARIABLE
@@ -207,3 +209,34 @@ def test_with_an_interpreter_of_mxnet_2(command, tmp_path):
     if os.environ.get(PYTHON_VARIABLE):
         status, out, _ = command(*files, "--verify")
         assert status == 4 and "needs MXNet 2.0.0b1" in out
+
+
+def old_file(net):
+    """As MXNet wrote it in 2015: no version, and attributes under `param`."""
+    document = json.loads(net.json())
+    del document["attrs"]
+    for node in document["nodes"]:
+        node["param"] = node.pop("attrs", {})
+    return json.dumps(document)
+
+
+@needs_mxnet
+def test_mxnet_runs_the_graph_as_it_was_read(verified, tmp_path, monkeypatch):
+    net = Net(version=900)
+    net.op("argmax", "best", net.var("data"), axis=-1)  # In 0.9.0 that meant all axes.
+    assert verified(net, shapes=(3, 4)).ok
+    unchanged = lambda symbol: upgrade.Upgraded(symbol.copy(), [], frozenset())  # noqa: E731
+    monkeypatch.setattr(plan, "upgrade", unchanged)
+    assert verified(net, shapes=(3, 4)).failed
+
+
+@needs_mxnet
+@pytest.mark.filterwarnings("ignore::mx2onnx.ExportWarning")
+def test_layers_that_no_mxnet_runs_as_they_were_saved_are_named(verified, tmp_path):
+    net = Net()
+    net.op("Pooling", "pool", net.var("data"), kernel=(2, 2), stride=(2, 2), pool_type="max")
+    for side, restated in ((4, []), (5, ["pool"])):
+        path = mx2onnx.export(old_file(net), None, (1, 1, side, side), tmp_path / "m.onnx")
+        report = mx2onnx.verify(old_file(net), None, path)
+        assert report.ok and report.restated_layers == restated
+    assert "is not proven" in str(report)
