@@ -12,12 +12,13 @@ from ..api import export_with
 from ..errors import ExportError
 from ..inspection import inspect
 from ..options import Options
-from ..sources import Source, find_source
+from ..sources import find_source
 from . import reports
 from .plugins import import_plugin
 from .terminal import reporting, show
+from .verifying import verify_file
 
-REFUSED, MISMATCH, NOT_COMPARED, INTERRUPTED = 1, 3, 4, 130
+REFUSED, INTERRUPTED = 1, 130
 
 
 def run(flags: argparse.Namespace) -> int:
@@ -61,23 +62,9 @@ def _handle_model(flags: argparse.Namespace) -> int:
         path = Path(flags.output or f"{source.name}.onnx")
         keep = [Path(flags.sample)] if flags.sample else []
         show(reports.summary(export_with(source, None, options, path, keep)))
-        return _verify(source, path, flags) if flags.verify else 0
+        return verify_file(source, path, flags) if flags.verify else 0
 
 
 def _as_path(word: str) -> str | Path:
     """The library would take a string that starts with a brace for a symbol's JSON text."""
     return Path(word) if word.lstrip().startswith("{") else word
-
-
-def _verify(source: Source, path: Path, flags: argparse.Namespace) -> int:
-    from ..verification.verify import verify  # Only now: a plain export does not need it.
-
-    try:
-        report = verify(source, None, path, sample=flags.sample, mxnet_python=flags.mxnet_python)
-    except ExportError as error:
-        show(f"error: {error}\nNothing was compared. {path} is kept.", sys.stderr)
-        return NOT_COMPARED
-    show(str(report))
-    if report.ok:
-        return 0
-    return MISMATCH if report.failed else NOT_COMPARED
