@@ -19,7 +19,7 @@ def relu(g: Builder, x: Value) -> Value:
 
 @_on_floats
 def sigmoid(g: Builder, x: Value) -> Value:
-    """Limits: onnxruntime's is accurate to 1e-7 absolutely, so it gives 0 below about -17."""
+    """Limits: onnxruntime's Sigmoid has an absolute error of 1e-7, so it is 0 below about -17."""
     return g.Sigmoid(x)
 
 
@@ -31,7 +31,7 @@ def log_sigmoid(g: Builder, x: Value) -> Value:
 
 @_on_floats
 def softsign(g: Builder, x: Value) -> Value:
-    if x.dtype == np.float64:  # onnxruntime's Softsign is for float32 alone.
+    if x.dtype == np.float64:  # onnxruntime's Softsign takes only float32.
         return x / (g.Abs(x) + 1)
     return g.Softsign(x)
 
@@ -63,7 +63,7 @@ def activation(
 
 @register("hard_sigmoid")
 def hard_sigmoid(g: Builder, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
-    if x.dtype == np.float64:  # onnxruntime's HardSigmoid is for float32 alone.
+    if x.dtype == np.float64:  # onnxruntime's HardSigmoid takes only float32.
         return g.Clip(x * float(np.float32(alpha)) + float(np.float32(beta)), 0, 1)
     real = x if is_float(x.dtype) else g.cast(x, np.float32)
     return g.cast(g.HardSigmoid(real, alpha=alpha, beta=beta), x.dtype)
@@ -84,12 +84,12 @@ def leaky_relu(
 ) -> Value:
     """Builds after 2.0.0b1 have "gelu_erf" and "gelu_tanh" in place of "gelu".
 
-    Limits: PReLU's slopes fix a dynamic axis 1 to their number.
+    Limits: if axis 1 is dynamic, PReLU fixes its size to the number of slopes.
     """
     need_floats(x)
     if act_type == "prelu":
         if gamma is None:
-            raise ExportError("it is a PReLU, and has no gamma. Check the symbol file.")
+            raise ExportError("it is a PReLU, but has no gamma. Check the symbol file.")
         return g.PRelu(x, _aligned_slopes(g, x, gamma))
     if act_type.startswith("gelu"):
         single = g.cast(x, np.float32) if x.dtype == np.float64 else x  # As in MXNet.
@@ -124,14 +124,14 @@ def dropout(
     mode: Literal["training", "always"] = "training",
     axes: Ints = (),
 ) -> Value:
-    """With mode="always" it samples, once for all the items along `axes`.
+    """Do nothing, unless mode="always". Then one random draw is shared along each of `axes`.
 
     ONNX's own Dropout has no axes, and optimizers remove it.
     """
     if mode == "training" or p == 0:
         return x
     if not 0 <= p <= 1:
-        raise ExportError(f"p={p} is no probability. Correct it in the symbol file.")
+        raise ExportError(f"p={p} is not a probability. Correct it in the symbol file.")
     need_floats(x)
     shared = {g.axis(x, axis) for axis in axes}
     shape = [1 if axis in shared else size for axis, size in enumerate(x.shape)]

@@ -35,7 +35,7 @@ def _quotient_type(dtype: DType) -> DType:
 @on_numbers
 @computed_in(integers=np.float64)
 def floor_divide(g: Builder, a: Value, b: Value) -> Value:
-    """The floor of the rounded quotient, which NumPy's is not.
+    """MXNet rounds the quotient and then takes its floor. NumPy floors the exact quotient.
 
     Limits: with a float16 operand, onnxruntime keeps more of the quotient's digits than MXNet, so
     a quotient just short of a whole number can give one less.
@@ -72,7 +72,7 @@ def hypot(g: Builder, a: Value, b: Value) -> Value:
 
 @formula
 def arctan2(g: Builder, y: Value, x: Value) -> Value:
-    def has_minus_sign(value: Value) -> Value:  # Only its reciprocal tells -0 from 0.
+    def has_minus_sign(value: Value) -> Value:  # The reciprocal tells -0 from 0.
         return g.Less(value + g.Reciprocal(value), 0)
 
     rise, run = g.Abs(y), g.Abs(x)
@@ -83,7 +83,7 @@ def arctan2(g: Builder, y: Value, x: Value) -> Value:
 
 @on_numbers
 def copysign(g: Builder, a: Value, b: Value) -> Value:
-    """MXNet compares where C reads the sign bit: -0 is positive, and NaN flips the sign."""
+    """MXNet compares with 0 and never reads the sign bit: -0 is positive, and NaN flips `a`."""
     agree = g.Or(
         g.And(g.GreaterOrEqual(a, 0), g.GreaterOrEqual(b, 0)), g.And(g.Less(a, 0), g.Less(b, 0))
     )
@@ -96,8 +96,10 @@ def ldexp(g: Builder, a: Value, b: Value) -> Value:
 
 
 def logaddexp(g: Builder, a: Value, b: Value) -> Value:
-    """It overflows where MXNet's does."""
-    return (_plain_logaddexp if is_float(a.dtype) else _exact_logaddexp)(g, a, b)
+    """Floats use the plain formula, so they overflow for the same inputs as in MXNet."""
+    if is_float(a.dtype):
+        return _plain_logaddexp(g, a, b)
+    return _exact_logaddexp(g, a, b)
 
 
 @c_function
@@ -154,7 +156,7 @@ register_binary("_npi_logaddexp _npi_logaddexp_scalar", logaddexp)
 
 @register("add_n")
 def add_n(g: Builder, first: Value, *others: Value) -> Value:
-    """More runtimes take Add than Sum, which has no integers either."""
+    """Chain Add nodes, since fewer runtimes have Sum, and Sum does not take integers."""
     shape, dtype = shared_shape(g, first, *others), shared_type(g, first, *others)
     total = g.cast(first, dtype)
     for other in others:

@@ -1,9 +1,9 @@
 """The fused attention operators: interleaved projections, and sliding windows.
 
 An interleaved tensor is [time, batch, heads * parts * depth]: each head's query, key and value lie
-side by side. onnxruntime folds the transposes and the scale below into its MatMul. Its
-Attention kernel is out of reach: that fusion wants the batch first, three separate projections, and
-a mask that adds -10000, where MXNet's leaves items out.
+side by side. onnxruntime folds the transposes and the scale below into its MatMul. It cannot fuse
+them into its Attention kernel, which needs the batch first, three separate projections, and a mask
+that adds -10000. MXNet's mask leaves items out instead.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ def div_sqrt_dim(g: Builder, x: Value) -> Value:
 
 
 def _parts(g: Builder, x: Value, heads: int, count: int) -> tuple[Value, ...]:
-    """Each as [time, batch * heads, depth]."""
+    """Split an interleaved tensor into `count` parts, each [time, batch * heads, depth]."""
     g.need_rank(x, 3)
     if heads < 1:
         raise ExportError(f"it has {heads} heads. Check the symbol file.")
@@ -76,7 +76,7 @@ def memory_context(g: Builder, memory: Value, attention: Value, *, heads: int) -
 
 
 def _window_offsets(g: Builder, dilation: Value, heads: Size, w: int, symmetric: bool) -> Value:
-    """[heads, window]: how far from a position each item of its window lies."""
+    """Return how far from a position each item of its window lies, as [heads, window]."""
     g.need_shape(dilation, [heads], "its dilation")
     return g.cast(dilation, np.int64)[:, None] * (g.arange(2 * w + 1 if symmetric else w + 1) - w)
 
@@ -118,7 +118,8 @@ def window_mask(
     g: Builder, score: Value, dilation: Value, valid_length: Value, *, w: int, symmetric: bool
 ) -> Value:
     """1 where both a position and the item of its window lie within the valid length."""
-    batch, time, heads, _ = g.need_shape(score, [None, None, None, w * (1 + symmetric) + 1])
+    window = 2 * w + 1 if symmetric else w + 1
+    batch, time, heads, _ = g.need_shape(score, [None, None, None, window])
     g.need_shape(valid_length, [batch], "its valid_length")
     lengths = g.along(g.cast(valid_length, np.int64), 0, 4)
     positions = g.arange(time)[:, None, None]

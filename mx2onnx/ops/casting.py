@@ -45,7 +45,7 @@ def amp_multicast(
     inputs = [first, *others]
     if len(inputs) != num_outputs:
         raise ExportError(
-            f"it has {len(inputs)} inputs for {num_outputs} outputs. Check the symbol."
+            f"it has {len(inputs)} inputs for {num_outputs} outputs. Check the symbol file."
         )
     types = [x.dtype for x in inputs if _is_mixed_precision(x)]
     single = DType(np.float32)

@@ -12,7 +12,7 @@ from .common.reductions import count_false
 
 
 def _exact_type(g: Builder, a: DType, b: DType) -> DType:
-    """NumPy mode compares mixed types as doubles. A narrower type that holds both does as well."""
+    """NumPy mode compares mixed types as doubles. Any type that holds both gives that result."""
     return promoted(g, a, b) if is_float(a) and is_float(b) else np.promote_types(a, b)
 
 
@@ -77,7 +77,7 @@ def allclose(
 
 @register("_npx_constraint_check")
 def constraint_check(g: Builder, holds: Value, *, msg: str = "Constraint violated.") -> Value:
-    """True, or an error. ONNX has no assertion, so a violation becomes an index out of range.
+    """Give True, or fail. ONNX has no assertion, so a violation becomes an index out of range.
 
     Limits: the error lacks `msg`, and runtimes that do not check indices raise none.
     """
@@ -89,7 +89,7 @@ def constraint_check(g: Builder, holds: Value, *, msg: str = "Constraint violate
 
 @register("where")
 def where(g: Builder, condition: Value, a: Value, b: Value) -> Value:
-    """Nothing broadcasts, but a vector as the condition picks whole rows."""
+    """The inputs do not broadcast, except that a vector of conditions picks whole rows."""
     if condition.rank == 1 and a.rank > 1:
         rows, *rest = shared_shape(g, a, b)
         shape = (g.same_size(rows, condition.size, f"the rows of {a} and its conditions"), *rest)
@@ -122,7 +122,7 @@ def where_scalars(g: Builder, condition: Value, *, x: float = 0.0, y: float = 0.
 
 @register("clip")
 def clip(g: Builder, x: Value, *, a_min: float, a_max: float) -> Value:
-    """The bounds are float32 whatever the type, and the upper one is tried first."""
+    """The bounds are float32 whatever the type, and the upper one wins if they cross."""
     low, high = (float(converted(bound, DType(np.float32))) for bound in (a_min, a_max))
     if is_float(x.dtype) and low <= high:
         return g.Clip(x, low, high)

@@ -21,10 +21,11 @@ def foreach(
     remain_locs: Ints,
     in_state_index: Ints | None = None,
 ) -> tuple[Value, ...]:
-    """A Scan. The inputs are sequences, states and the rest; the `locs` place them in the body.
+    """Emit a Scan. The inputs are the sequences, then the states, then all other values.
 
-    The body returns a step's outputs and then the states. In NumPy mode it need not read them all,
-    and `in_state_index` tells which it does.
+    The `_locs` attributes give each input's position among the body's variables. The body returns
+    a step's outputs and then the states. In NumPy mode it may ignore some states, and
+    `in_state_index` lists those that it reads.
     """
     (body,) = _bodies(g, 1)
     places = [*in_data_locs, *in_state_locs, *remain_locs]
@@ -84,7 +85,7 @@ def _register_while_loop(name: str, is_numpy: bool) -> None:
         func_input_locs: Ints,
         func_var_locs: Ints,
     ) -> tuple[Value, ...]:
-        """A Loop. The body returns a step's outputs and then the variables, whose sizes may change.
+        """Emit a Loop. The body returns a step's outputs, then the variables, which may resize.
 
         Limits: the outputs have `max_iterations` rows. Those past the last step are zeros, where
         MXNet leaves whatever was in memory. MXNet 2.0 does not save `max_iterations` for
@@ -116,8 +117,8 @@ def _loop(
     places = [func_input_locs[place] for place in func_var_locs]
     variables = _picked(inputs, places)
 
-    # One input can feed several of a subgraph's, as when two variables start from the same zeros.
-    # These are the ones that MXNet then replaces by each variable.
+    # One input of the node can feed several inputs of a subgraph, as when two loop variables start
+    # from the same zeros. These maps say which of them MXNet replaces with each loop variable.
     in_condition = {
         at: variable
         for variable, place in enumerate(places)
@@ -162,7 +163,7 @@ def _loop(
 
 
 def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) -> Value:
-    """After no steps a runtime cannot know a row's shape, so the rows are filled up flat."""
+    """Add zero rows up to `count`. Work flat: after no steps, a runtime has no shape for a row."""
     shape = [count, *(found if size is None else size for size, found in zip(row, rows.shape[1:]))]
     flat = g.Concat(g.Reshape(rows, [-1]), g.full([product(shape)], 0, rows.dtype), axis=0)
     return g.with_shape(g.Reshape(g.Slice(flat, [0], [product(shape)], [0]), shape), shape)
@@ -177,7 +178,7 @@ def cond(
     then_input_locs: Ints,
     else_input_locs: Ints,
 ) -> tuple[Value, ...]:
-    """An If.
+    """Emit an If.
 
     Limits: the results of the two branches may differ in their sizes, but not in their ranks.
     """
@@ -221,7 +222,7 @@ def _truth(g: Builder, condition: Body, inputs: Sequence[Value]) -> Value:
 def _check_same_type(a: Value, b: Value, what: str) -> None:
     if (a.dtype, a.rank) != (b.dtype, b.rank):
         raise ShapeError(
-            f"{what} are {a} and {b}, and must agree in type and rank. Check the inputs' shapes "
+            f"{what} are {a} and {b}, but must agree in type and rank. Check the inputs' shapes "
             "and types."
         )
 
@@ -229,6 +230,6 @@ def _check_same_type(a: Value, b: Value, what: str) -> None:
 def _shared_shape(
     a: Value, b: Value, of_a: Iterable[Size | None], of_b: Iterable[Size | None], what: str
 ) -> list[Size | None]:
-    """The sizes that are known of both values."""
+    """Return the sizes on which both shapes agree, with None for the others."""
     _check_same_type(a, b, what)
     return [size if size == other else None for size, other in zip(of_a, of_b)]

@@ -54,9 +54,10 @@ def deconvolution(
 ) -> Value:
     """A `target_shape` replaces `pad` and `adj`: the full result is cut down evenly to it.
 
-    Limits: where MXNet's two CPU kernels disagree, the export follows the sound one. The plain one
-    of 1.x misplaces values if an axis has both a stride and a dilation; float64 has no other on a
-    CPU, so there the export warns. MKLDNN's still reads `pad` beside a `target_shape`.
+    Limits: where MXNet's two CPU kernels disagree, the export follows the correct one. The plain
+    kernel of 1.x misplaces values if an axis has both a stride and a dilation. float64 always uses
+    that kernel, so there the export warns. MKLDNN's kernel wrongly reads `pad` beside a
+    `target_shape`.
     """
     target_shape = target_shape or ()
     window = Window.of(kernel, stride, dilate, () if any(target_shape) else pad)
@@ -106,4 +107,6 @@ def _surplus(x: Value, window: Window, target_shape: Ints) -> list[Size]:
 
 def _check_groups(num_filter: int, num_group: int) -> None:
     if num_group < 1 or num_filter % num_group:
-        raise ShapeError(f"{num_filter} filters do not make {num_group} groups. Check the symbol.")
+        raise ShapeError(
+            f"{num_filter} filters do not divide into {num_group} groups. Check the symbol file."
+        )

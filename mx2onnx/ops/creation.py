@@ -57,7 +57,7 @@ def np_full(
     double_value: float | None = None,
     value_type: Literal[0, 1, 2] = 2,
 ) -> Value:
-    """1.x writes `value`. 2.0 writes three, and `value_type` says which one counts."""
+    """MXNet 1.x writes `value`. 2.0 writes three values, and `value_type` says which counts."""
     fill = (int_value, uint_value, double_value)[value_type] if value is None else value
     if fill is None:
         raise ExportError("its attribute 'value' is missing. Add it to the symbol file.")

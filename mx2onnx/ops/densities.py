@@ -1,4 +1,4 @@
-"""The probability densities of samples. The parameters' shape leads that of the samples."""
+"""The probability densities of samples. The samples' shape starts with the parameters' shape."""
 
 import math
 
@@ -11,10 +11,13 @@ from .common.log_gamma import log_gamma
 
 
 def _aligned(g: Builder, sample: Value, *parameters: Value, event_rank: int = 0) -> list[Value]:
-    """The operands, made to broadcast. The last `event_rank` axes hold one draw."""
+    """Make the parameters broadcast to the sample, whose last `event_rank` axes hold one draw."""
     rank = len(shared_shape(g, *parameters))
     if not 0 < rank <= sample.rank:
-        raise ShapeError(f"{parameters[0]} cannot describe {sample}. Check the inputs' shapes.")
+        raise ShapeError(
+            f"the parameter {parameters[0]} does not fit the samples {sample}. Check the inputs' "
+            "shapes."
+        )
     start, end = rank - event_rank, sample.rank - event_rank
     g.need_shape(parameters[0], sample.shape[:start] + sample.shape[end:], "a parameter")
     return [sample, *(g.unsqueeze(parameter, *range(start, end)) for parameter in parameters)]
@@ -39,7 +42,7 @@ def _exponential(g: Builder, x: Value, rate: Value, *, is_log: bool) -> Value:
 
 
 def _from_logarithm(log_density: Function) -> Function:
-    """In float64, since the log-gamma terms are large and cancel."""
+    """Make a density from its logarithm. Use float64: the log-gamma terms are large and cancel."""
 
     def density(g: Builder, *operands: Value, is_log: bool) -> Value:
         y = log_density(g, *(g.cast(operand, np.float64) for operand in operands))

@@ -89,7 +89,7 @@ def np_diag(g: Builder, x: Value, *, k: int = 0) -> Value:
 
 @register("_np_diagflat", "_npi_diagflat")
 def diagflat(g: Builder, x: Value, *, k: int = 0) -> Value:
-    """It selects. Multiplying by an identity matrix would spread NaN and the infinities."""
+    """Use Where, since multiplying by an identity matrix would spread NaN and the infinities."""
     before, after = (g.full([max(count, 0)], 0, x.dtype) for count in (k, -k))
     row = g.concat([before, ravel(g, x), after], 0)
     return g.Where(_against_diagonal(g, "Equal", row.size, row.size, k), row, 0)

@@ -72,11 +72,13 @@ def _register_insert(kind: str) -> None:
         int_ind: int | None = None,
         axis: int | None = None,
     ) -> Value:
-        """The values are `val` or a tensor. Each kind reads just its own form of the places."""
+        """Insert `val` or a tensor. The kind says whether an int, a slice or a tensor places it."""
         if val is not None:
             values, indices = g.constant(converted(val, x.dtype)), values
         part = None if step is None else slice(start, stop, step)
-        places = int_ind if kind == "scalar" else part if kind == "slice" else indices
+        places_by_kind: dict[str, int | slice | Value | None]
+        places_by_kind = {"scalar": int_ind, "slice": part, "tensor": indices}
+        places = places_by_kind[kind]
         if values is None or places is None:
             raise ExportError("it does not say what to insert, or where. Check the symbol file.")
         return _inserted(g, x, values, places, axis)
@@ -105,7 +107,7 @@ def _inserted(
         indices = _positions(g, size, indices)
     g.need_rank(indices, 0, 1, what="its index")
     if indices.rank == 0:  # As for `int_ind`, the values then lie along their first axis.
-        # MXNet's kernel counts them there, but its shape inference along `axis`.
+        # MXNet's kernel counts them along axis 0, but its shape inference counts along `axis`.
         g.same_size(values.shape[0], values.shape[axis], f"axes 0 and {axis} of {values}")
         values = g.move_axis(values, 0, axis)
     # A single index takes all of the values, and a single value goes to all of the indices.
@@ -114,7 +116,7 @@ def _inserted(
 
 
 def _merged(g: Builder, x: Value, values: Value, places: Value, axis: int) -> Value:
-    """Sorts the new items and the old by their place. Of equals, the new come first, in order."""
+    """Sort the new and the old items by their place. At the same place, new items come first."""
     if places.size == 0:
         return x
     size = x.shape[axis]

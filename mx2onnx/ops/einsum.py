@@ -40,11 +40,15 @@ def _parse(text: str, values: list[Value]) -> tuple[list[Operand], list[str]]:
     left, arrow, right = text.partition("->")
     terms = left.split(",")
     if len(terms) != len(values) or not all(re.fullmatch(_TERM, t) for t in (*terms, right)):
-        raise ExportError(f"{text!r} are no subscripts for {len(values)} inputs. Check the symbol.")
+        raise ExportError(
+            f"{text!r} are not valid subscripts for {len(values)} inputs. Check the symbol file."
+        )
 
     def labels(term: str, dots: int) -> list[str]:
         before, ellipsis, after = term.partition("...")
-        return [*before, *(str(i) for i in range(dots, 0, -1) if ellipsis), *after]
+        if not ellipsis:
+            return list(term)
+        return [*before, *map(str, range(dots, 0, -1)), *after]
 
     dots = [value.rank - len(term.replace(".", "")) for value, term in zip(values, terms)]
     operands = [Operand(*pair) for pair in zip(values, map(labels, terms, dots))]
@@ -78,7 +82,7 @@ def _summed(g: Builder, operand: Operand, kept: Collection[str]) -> Operand:
 
 
 def _multiply(g: Builder, a: Operand, b: Operand, needed: set[str]) -> Operand:
-    """Their product, summed over the labels that are no longer needed."""
+    """Multiply two operands, and sum over the labels that are no longer needed."""
     a, b = _summed(g, a, {*needed, *b.labels}), _summed(g, b, {*needed, *a.labels})
     batch = [label for label in a.labels if label in b.labels and label in needed]
     inner = [label for label in a.labels if label not in needed]
@@ -108,4 +112,6 @@ def _common_size(g: Builder, m: Size, n: Size) -> Size:
         return m * n
     if is_static(m, n):
         return g.same_size(m, n, "two summed axes")
-    return m if is_static(m) else n if is_static(n) else larger(m, n)
+    if is_static(m):
+        return m
+    return n if is_static(n) else larger(m, n)

@@ -35,7 +35,7 @@ def to_tensor(g: Builder, x: Value) -> Value:
 def normalize(
     g: Builder, x: Value, *, mean: Floats = (0, 0, 0, 0), std: Floats = (1, 1, 1, 1)
 ) -> Value:
-    """Unlike the others, it takes channels first."""
+    """Unlike the other image operators, this one takes the channels first."""
     g.need_rank(x, 3, 4)
     y = g.cast(x, accumulator(x))
 
@@ -90,7 +90,7 @@ def image_resize(
     g.need_rank(x, 3, 4)
     if len(size) not in (1, 2) or min(size) < 1 or interp not in range(5):
         raise ExportError(
-            f"it has size={size} and interp={interp}, and takes one or two positive sizes and an "
+            f"it has size={size} and interp={interp}, but takes one or two positive sizes and an "
             "interp from 0 to 4. Check the symbol file."
         )
     old = x.shape[-3:-1]
@@ -121,7 +121,7 @@ def _step(g: Builder, old: Size, new: Size) -> Value:
 
 
 def _centres(g: Builder, old: Size, new: Size) -> Value:
-    """Where the new pixels lie among the old."""
+    """Return the position of each new pixel's centre, measured in old pixels."""
     return g.cast((g.arange(new, np.float64) + 0.5) * _step(g, old, new) - 0.5, np.float32)
 
 
@@ -133,7 +133,7 @@ def _pixels_at(g: Builder, x: Value, axis: int, positions: Value) -> Value:
 
 def _interpolate(g: Builder, x: Value, new: list[Size], interp: int) -> Value:
     if interp in (_CUBIC, _LANCZOS):
-        # Not a cubic Resize: onnxruntime moves the transposes across it, and then cannot run it.
+        # Avoid a cubic Resize: onnxruntime moves the transposes across it, and then cannot run it.
         radius, kernel = (2, _cubic) if interp == _CUBIC else (4, _lanczos)
         for axis, count in enumerate(new, x.rank - 3):
             centres = g.unsqueeze(_centres(g, x.shape[axis], count), 1)

@@ -13,12 +13,12 @@ Mode: TypeAlias = Literal["clip", "wrap", "raise"]
 
 
 def as_indices(g: Builder, indices: Value) -> Value:
-    """In a type that ONNX indexes with. Floats are truncated, as in MXNet."""
+    """Cast to a type that ONNX indexes with. Floats are truncated, as in MXNet."""
     return indices if indices.dtype == np.int32 else g.cast(indices, np.int64)
 
 
 def within(g: Builder, indices: Value, size: Size, mode: Mode) -> Value:
-    """Indices brought into an axis. With "raise" it is the runtime that rejects the others."""
+    """Clip or wrap indices into an axis. With "raise", the runtime rejects those outside it."""
     indices = as_indices(g, indices)
     if mode == "clip":  # OpenCV 4 silently misreads the bounds of an integer Clip.
         return g.Min(g.Max(indices, 0), size - 1)
@@ -117,7 +117,7 @@ def boolean_mask(g: Builder, x: Value, mask: Value, *, axis: int = 0) -> Value:
 
 @register("_npx_nonzero")
 def nonzero(g: Builder, x: Value) -> Value:
-    """A row for each element found. A scalar counts as a vector of one."""
+    """Give a row of coordinates for each nonzero element. A scalar counts as a vector of one."""
     mask = g.cast(x if x.rank else ravel(g, x), bool)
     if x.size == 0:
         return g.full([0, x.rank], 0, np.int64)
@@ -133,8 +133,8 @@ def ravel_multi_index(g: Builder, indices: Value, *, shape: Ints | None = None) 
 
 @register("_unravel_index")
 def unravel_index(g: Builder, flat: Value, *, shape: Ints | None = None) -> Value:
-    """The first coordinate takes whatever is left, even past its axis."""
-    if g.mxnet_version < (2,):  # It takes the first axis for the whole.
+    """The first coordinate is not bounded: it may exceed the size of its axis."""
+    if g.mxnet_version < (2,):  # MXNet 1.x takes the size of the first axis as the element count.
         flat = g.reshape(flat, [flat.shape[g.axis(flat, 0)]])
     rest, rows = g.cast(flat, np.int64), []
     for size in _checked_shape(shape)[:0:-1]:

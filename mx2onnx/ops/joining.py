@@ -17,7 +17,7 @@ def concat(g: Builder, first: Value, *others: Value, dim: int | None = 1) -> Val
 
 @register("_npi_concatenate", outputs=["out"])
 def concatenate(g: Builder, first: Value, *others: Value, axis: int | None = 0) -> Value:
-    """2.0 saves it as Concat."""
+    """MXNet 2.0 saves this operator as Concat."""
     return concat(g, first, *others, dim=axis)
 
 

@@ -21,7 +21,7 @@ def gemm2(
     alpha: float = 1.0,
     axis: int = -2,
 ) -> Value:
-    """`axis` holds the rows."""
+    """`axis` is the axis of the matrices' rows. Their columns are the last axis."""
     if g.axis(a, axis) == a.rank - 1:
         raise ShapeError(f"its rows cannot be the last axis of {a}. Check the inputs' shapes.")
     a, b = g.move_axis(a, axis, -2), g.move_axis(b, axis, -2)
@@ -81,7 +81,7 @@ def extract_diagonal(g: Builder, a: Value, *, offset: int = 0) -> Value:
 
 
 def _shifted(g: Builder, a: Value, offset: int) -> Value:
-    """Larger matrices, in which the main diagonal has moved to `offset`."""
+    """Pad the matrices so that their main diagonal becomes the diagonal at `offset`."""
     batch, below, above = [0] * (a.rank - 2), max(-offset, 0), max(offset, 0)
     return g.Pad(a, [*batch, below, above, *batch, above, below]) if offset else a
 
@@ -93,7 +93,7 @@ def make_diagonal(g: Builder, x: Value, *, offset: int = 0) -> Value:
 
 
 def _is_upper(offset: int, lower: bool) -> bool:
-    """An offset overrules `lower`. An upper triangle is packed as its transpose is, by columns."""
+    """An offset overrules `lower`. MXNet packs an upper triangle by columns, a lower by rows."""
     return offset > 0 if offset else not lower
 
 
@@ -168,8 +168,10 @@ def numpy_norm(
             "this matrix norm needs singular values, which ONNX cannot compute. Use the Frobenius "
             "norm, or cut the model before it with `outputs` (--outputs)."
         )
-    sums = total(g, g.Abs(x), (axes[abs(ord) != 1],), keepdims=True)
-    return (largest if ord > 0 else smallest)(g, sums, axes, keepdims)
+    row_axis, column_axis = axes
+    sums = total(g, g.Abs(x), (row_axis if abs(ord) == 1 else column_axis,), keepdims=True)
+    extreme = largest if ord > 0 else smallest
+    return extreme(g, sums, axes, keepdims)
 
 
 def _vector_norm(g: Builder, x: Value, ord: float, axes: Ints, keepdims: bool) -> Value:
@@ -179,7 +181,8 @@ def _vector_norm(g: Builder, x: Value, ord: float, axes: Ints, keepdims: bool) -
         return g.reduce(f"ReduceL{ord:.0f}", x, axes, keepdims)
     sizes = g.Abs(x)
     if math.isinf(ord):
-        return (largest if ord > 0 else smallest)(g, sizes, axes, keepdims)
+        extreme = largest if ord > 0 else smallest
+        return extreme(g, sizes, axes, keepdims)
     # MXNet skips zeros, even for a negative order, and scales so that no power overflows.
     sizes = g.cast(sizes, np.promote_types(x.dtype, np.float32))
     scale = largest(g, sizes, axes, True)

@@ -117,7 +117,7 @@ def layer_norm(
     eps: float = 1e-5,
     output_mean_var: bool = False,
 ) -> Value | tuple[Value, ...]:
-    """MXNet normalizes one axis, and ONNX all from that one on."""
+    """MXNet normalizes along one axis, but ONNX along that axis and all later ones."""
     _check_vectors(g, x.shape[g.axis(x, axis)], gamma, beta)
     last = g.move_axis(x, axis, -1)
     y = g.with_shape(g.LayerNormalization(last, gamma, beta, axis=-1, epsilon=eps), last.shape)
@@ -149,7 +149,9 @@ def group_norm(
     g.need_rank(x, at_least=3)
     batch, channels = x.shape[:2]
     if num_groups < 1 or (isinstance(channels, int) and channels % num_groups):
-        raise ShapeError(f"the channels of {x} do not make {num_groups} groups. Check its shape.")
+        raise ShapeError(
+            f"the channels of {x} do not divide into {num_groups} groups. Check its shape."
+        )
     groups = g.reshape(x, [batch, num_groups, product(x.shape[1:]) // num_groups])
     if g.mxnet_version >= (2, 0, 0):
         _check_vectors(g, channels, gamma, beta)
@@ -187,8 +189,8 @@ def local_response_norm(
         y = local_response_norm(g, image, nsize=nsize, alpha=alpha, beta=beta, knorm=knorm)
         return g.squeeze(y, 2, 3)
     if nsize < 1 or nsize % 2 == 0:
-        raise ShapeError(f"nsize is {nsize}, and MXNet takes only odd ones. Check the symbol file.")
-    if alpha > 0 and beta > 0:  # onnxruntime loads no others.
+        raise ShapeError(f"nsize is {nsize}, but MXNet takes only odd ones. Check the symbol file.")
+    if alpha > 0 and beta > 0:  # onnxruntime's LRN takes only positive ones.
         return g.LRN(x, size=nsize, alpha=alpha, beta=beta, bias=knorm)
     squares = g.Pad(g.unsqueeze(x * x, 1), [0, 0, nsize // 2, 0, 0] * 2)
     means = g.squeeze(g.AveragePool(squares, kernel_shape=[nsize, 1, 1]), 1)

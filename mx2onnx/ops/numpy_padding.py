@@ -18,7 +18,7 @@ def pad(
     constant_values: float = 0.0,
     reflect_type: Literal["even", "odd"] = "even",
 ) -> Value:
-    """1.x writes `constant_value`, and 2.0 `constant_values`. Both ignore `reflect_type`.
+    """1.x writes `constant_value`, and 2.0 writes `constant_values`. Both ignore `reflect_type`.
 
     Limits: where only the axes after the first two are reflected, as in an image, a dynamic axis
     must be longer than its padding.
@@ -60,7 +60,7 @@ def _reflects_once(x: Value, befores: list[int], afters: list[int]) -> bool:
 
 def _mirrored(g: Builder, x: Value, axis: int, before: int, after: int, mode: str) -> Value:
     """Positions run up and down the axis. "symmetric" has each end twice, and "reflect" once."""
-    size, doubled = x.shape[axis], int(mode == "symmetric")
+    size, doubled = x.shape[axis], 1 if mode == "symmetric" else 0
     period = larger(2 * (size - 1 + doubled), 1)
     phase = g.Mod(g.arange(before + size + after) - before, period)
     return g.Gather(x, g.Min(phase, g.Sub(period - doubled, phase)), axis=axis)

@@ -21,7 +21,7 @@ def _register_search(name: str, op: str) -> None:
     def classic(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
         """The index has the type of the data.
 
-        Limits: where there is a NaN, MXNet gives its index and runtimes may skip it.
+        Limits: where there is a NaN, MXNet gives its index, but runtimes may skip it.
         """
         found = _position(g, op, x, axis, keepdims or x.rank == 1)
         return g.cast(found if found.rank or keepdims else g.unsqueeze(found, 0), x.dtype)
@@ -38,7 +38,7 @@ _register_search("argmin", "ArgMin")
 
 @register("argmax_channel")
 def argmax_channel(g: Builder, x: Value) -> Value:
-    """Limits: where there is a NaN, MXNet gives its index and runtimes may skip it."""
+    """Limits: where there is a NaN, MXNet gives its index, but runtimes may skip it."""
     return g.cast(_position(g, "ArgMax", x, 1, False), x.dtype)
 
 

@@ -66,12 +66,14 @@ def correlation(
     pad_size: int = 0,
     is_multiply: bool = True,
 ) -> Value:
-    """A channel for each displacement of `b`: the mean product or distance over each patch.
+    """Give a channel for each displacement of `b`, with each patch's mean product or distance.
 
     One row of displacements is taken at a time, which bounds both the nodes and the memory.
     """
     if kernel_size % 2 == 0 or min(kernel_size, stride1, stride2) < 1 or max_displacement < 0:
-        raise ExportError("it needs an odd kernel_size and positive strides. Check the symbol.")
+        raise ExportError(
+            "it needs an odd kernel_size and positive strides. Check the symbol file."
+        )
     g.need_rank(a, 4)
     batch, _, *sizes = g.need_shape(b, a.shape, "its second input")
     height, width = (size + 2 * (pad_size - max_displacement) for size in sizes)
@@ -102,7 +104,7 @@ def _shifted_runs(
 
 
 def _framed(g: Builder, x: Value, width: int) -> Value:
-    """With a frame of zeros, or with its edges cut off if the width is negative."""
+    """Add a frame of zeros to an image. A negative width cuts its edges off instead."""
     if width < 0:
         for axis in (2, 3):
             x = g.narrow(x, axis, -width, x.shape[axis] + 2 * width)

@@ -50,7 +50,10 @@ def interp(
     if count == 0:
         raise ShapeError("it has no knots to interpolate between. Check the inputs' shapes.")
     if (x is None) != x_is_scalar or period == 0:
-        raise ExportError("it needs points or x_is_scalar, and no period of 0. Check the symbol.")
+        raise ExportError(
+            "it needs either an input of points or x_is_scalar, and its period must not be 0. "
+            "Check the symbol file."
+        )
     x = g.constant(x_scalar, np.float64) if x is None else g.cast(x, np.float64)
     knots, heights = g.cast(knots, np.float64), g.cast(heights, np.float64)
     if period is not None:
@@ -61,14 +64,15 @@ def interp(
     if period is not None:
         knots = g.concat([knots[-1:] - period, knots, knots[:1] + period], 0)
         return _between(g, x, knots, g.concat([heights[-1:], heights, heights[:1]], 0), passed)
-    padded = (g.concat([value[:1], value, value[-1:]], 0) for value in (knots, heights))
-    y = _between(g, x, next(padded), next(padded), passed)
+    padded_knots = g.concat([knots[:1], knots, knots[-1:]], 0)
+    padded_heights = g.concat([heights[:1], heights, heights[-1:]], 0)
+    y = _between(g, x, padded_knots, padded_heights, passed)
     y = g.Where(g.Less(x, knots[0]), heights[0] if left is None else left, y)
     return g.Where(g.Greater(x, knots[-1]), heights[-1] if right is None else right, y)
 
 
 def _between(g: Builder, x: Value, knots: Value, heights: Value, index: Value) -> Value:
-    """The line from the knot at `index` to the next."""
+    """Interpolate between the knot at `index` and the next one."""
     start, end = g.Gather(knots, index), g.Gather(knots, index + 1)
     first, second = g.Gather(heights, index), g.Gather(heights, index + 1)
     share = (x - start) / (end - start)

@@ -39,11 +39,13 @@ def pooling(
     if output_size is not None:
         raise ExportError("it has an `output_size`. Use _contrib_AdaptiveAvgPooling2D for that.")
     if pool_type == "lp" and p_value not in (1, 2, 3):
-        raise ExportError(f"p_value is {p_value}, and MXNet takes 1, 2 or 3. Check the symbol.")
+        raise ExportError(
+            f"p_value is {p_value}, but MXNet takes 1, 2 or 3. Check the symbol file."
+        )
     g.need_rank(x, 3, 4, 5)
     x = channels_first(g, x, layout)
     dtype, power = x.dtype, p_value if pool_type == "lp" else 1
-    if power != 1:  # ONNX's LpPool takes absolute values, and MXNet does not.
+    if power != 1:  # ONNX's LpPool takes absolute values, but MXNet does not.
         x = g.cast(x, accumulator(x))
         x = x * x if power == 2 else x * x * x
     if global_pool:
@@ -109,7 +111,7 @@ def adaptive_average_pooling(
     count_include_pad: bool | None = None,
     layout: Layout = None,
 ) -> Value:
-    """2.0 gives it all of Pooling's attributes, and reads only `output_size`.
+    """MXNet 2.0 gives this operator all of Pooling's attributes, but reads only `output_size`.
 
     Limits: unless the sizes are fixed and the output's divide the input's, it is a matrix product,
     so an infinity or NaN spreads through its channel.

@@ -42,11 +42,11 @@ def dot(
     transpose_b: bool = False,
     forward_stype: StorageType = None,
 ) -> Value:
-    """A transpose sums over the axis at the other end, and leaves the rest in their order."""
+    """With a transpose, the sum is over the axis at the other end. Other axes keep their order."""
     a_axis, b_axis = g.axis(a, 0 if transpose_a else -1), g.axis(b, -1 if transpose_b else 0)
     if a.rank == b.rank == 2 and (transpose_a or transpose_b) and a.size != 0:
         g.same_size(a.shape[a_axis], b.shape[b_axis], f"the summed axes of {a} and {b}")
-        return g.Gemm(a, b, transA=transpose_a, transB=transpose_b)  # A tied weight stays one.
+        return g.Gemm(a, b, transA=transpose_a, transB=transpose_b)  # Gemm copies no shared weight.
     y = contract(g, a, b, (a_axis,), (b_axis,))
     return y if y.rank else g.reshape(y, [1])
 
@@ -83,7 +83,7 @@ def tensordot(g: Builder, a: Value, b: Value, *, a_axes_summed: Ints, b_axes_sum
 
 @register("_npi_tensordot_int_axes")
 def tensordot_last_with_first(g: Builder, a: Value, b: Value, *, axes: int) -> Value:
-    axes = min(axes, a.rank + 1)  # One too many is refused like any more.
+    axes = min(axes, a.rank + 1)  # A huge count is refused without building a huge tuple.
     last, first = tuple(range(-axes, 0)), tuple(range(axes))
     return tensordot(g, a, b, a_axes_summed=last, b_axes_summed=first)
 
@@ -112,11 +112,13 @@ def khatri_rao(g: Builder, first: Value, *others: Value) -> Value:
 def cross(
     g: Builder, a: Value, b: Value, *, axisa: int = -1, axisb: int = -1, axisc: int = -1
 ) -> Value:
-    """A vector of two lies in the plane z = 0. Two such give only the z of their product."""
+    """A vector of length 2 has z = 0. If both have length 2, the result is only the z."""
     a, b = g.move_axis(a, axisa, -1), g.move_axis(b, axisb, -1)
     u, v = ([x[..., i] for i in range(int(x.shape[-1]))] for x in (a, b))
     if not {len(u), len(v)} <= {2, 3}:
-        raise ShapeError(f"{a} and {b} must hold vectors of 2 or 3. Check the inputs' shapes.")
+        raise ShapeError(
+            f"{a} and {b} must hold vectors of 2 or 3 items. Check the inputs' shapes."
+        )
 
     def component(i: int, j: int) -> Value:
         if max(i, j) < min(len(u), len(v)):

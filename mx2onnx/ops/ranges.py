@@ -29,7 +29,7 @@ def arange(
     infer_range: bool = False,
     dtype: AnyDType = None,
 ) -> Value:
-    """Without `stop`, it counts up to `start`, or with `infer_range` as later layers need."""
+    """Without `stop`, count up to `start`. With `infer_range`, later layers settle the length."""
     if stop is None and infer_range:
         return _progression(g, g.open_size(), start, step, repeat, chosen(dtype))
     if stop is None:
@@ -60,7 +60,7 @@ def _progression(
 ) -> Value:
     """MXNet converts `start` and `step` to the result's type first, so a step of 0.5 may be 0.
 
-    It takes float16 for an unsigned integer type, and truncates them for that too.
+    MXNet mistakes float16 for an unsigned integer type, so it truncates them for float16 too.
     """
     if repeat < 1:
         raise ExportError(f"its repeat is {repeat}. Make it positive in the symbol file.")
@@ -110,7 +110,7 @@ def np_linspace(
     repeat: int = 1,
     infer_range: bool = False,
 ) -> Value:
-    """1.x has `_linspace`'s attributes. In 2.0 `value_type` picks the ends, and both are exact."""
+    """1.x writes `start` and `stop`. 2.0 writes three pairs, and `value_type` says which counts."""
     if start is not None and stop is not None:
         return linspace(g, start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype)
     ends = (start_int, stop_int), (start_uint, stop_uint), (start_double, stop_double)
@@ -140,9 +140,9 @@ def logspace(
 
 
 def _spaced(start: float, stop: float, count: int, endpoint: bool) -> np.ndarray:
-    """In float64, as MXNet computes them. Few runtimes could, so they are stored."""
+    """Compute the points in float64, as MXNet does. Few runtimes could, so they are stored."""
     check_constant(count)
-    steps = count - endpoint
+    steps = count - 1 if endpoint else count
     step = (float(stop) - float(start)) / steps if steps > 0 else 0.0
     with np.errstate(all="ignore"):
         return float(start) + step * np.arange(count)

@@ -11,7 +11,8 @@ from .common.indices import checked_lengths
 
 Mode: TypeAlias = Literal["gru", "lstm", "rnn_relu", "rnn_tanh"]
 
-# MXNet's gates in ONNX's order. Its own are (input, forget, cell, output) and (reset, update, new).
+# The positions of MXNet's gates, in the order that ONNX wants them. MXNet stores an LSTM's as
+# (input, forget, cell, output), and a GRU's as (reset, update, new).
 _GATE_ORDER = {"lstm": (0, 3, 1, 2), "gru": (1, 0, 2), "rnn_relu": (0,), "rnn_tanh": (0,)}
 
 
@@ -69,12 +70,13 @@ def rnn(
         mode != "lstm" and (clip or projection_size)
     ):
         raise ExportError(
-            "only an LSTM takes a projection or clipping, and that needs both bounds. Check the "
-            "symbol file."
+            "only an LSTM takes a projection or clipping, and clipping needs both bounds. Check "
+            "the symbol file."
         )
     if min(state_size, num_layers, projection_size or 1) < 1:
         raise ExportError("its sizes and number of layers must be positive. Check the symbol file.")
-    stack = Stack(g, parameters, mode, state_size, projection_size or 0, 1 + bidirectional)
+    directions = 2 if bidirectional else 1
+    stack = Stack(g, parameters, mode, state_size, projection_size or 0, directions)
     layers = stack.locate(x, num_layers)
     for value, width in zip(states, (stack.width, state_size)):
         g.need_shape(value, [num_layers * stack.directions, x.shape[1], width], "its state")
@@ -113,7 +115,7 @@ class Stack:
 
     @property
     def width(self) -> int:
-        """Of the output of one direction."""
+        """The number of features in the output of one direction."""
         return self.projected or self.hidden
 
     @property
@@ -121,7 +123,7 @@ class Stack:
         return len(_GATE_ORDER[self.mode]) * self.hidden
 
     def locate(self, x: Value, count: int) -> list[list[Cell]]:
-        """Each layer's cells. All the weights come first, and then all the biases."""
+        """Find each layer's cells in the vector, which has all the weights, then all the biases."""
         g, directions, rows = self.g, self.directions, self.rows
         g.need_rank(x, 3)
         g.need_rank(self.parameters, 1, what="its parameter vector")
@@ -184,7 +186,11 @@ class Stack:
             return "LSTM", {}
         if self.mode == "gru":
             return "GRU", {"linear_before_reset": 1}
-        return "RNN", {"activations": [self.mode[4:].title()] * self.directions}
+        return "RNN", {"activations": [self._activation] * self.directions}
+
+    @property
+    def _activation(self) -> str:
+        return "Relu" if self.mode == "rnn_relu" else "Tanh"
 
     def looped(
         self,
@@ -232,7 +238,7 @@ class Stack:
             update, new = g.Sigmoid(xz + hz), g.Tanh(xn + g.Sigmoid(xr + hr) * hn)
             return [(1 - update) * new + update * states[0]]
         if self.mode != "lstm":
-            return [(g.Relu if self.mode == "rnn_relu" else g.Tanh)(from_input + from_state)]
+            return [getattr(g, self._activation)(from_input + from_state)]
         admit, forget, new, output = g.split(from_input + from_state, 1, 4)
         memory = g.Sigmoid(forget) * states[1] + g.Sigmoid(admit) * g.Tanh(new)
         if clip:

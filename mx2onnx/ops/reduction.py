@@ -33,7 +33,7 @@ def _skipping_nan(reduce: Reducer, neutral: int) -> Reducer:
 def _classic(
     g: Builder, reduce: Reducer, x: Value, axis: Ints | None, keepdims: bool, exclude: bool = False
 ) -> Value:
-    """No axis means all, even with `exclude`, and a result has at least one axis."""
+    """Without `axis`, reduce every axis, even with `exclude`. The result is never a scalar."""
     axes = numpy_axes(g, x, axis or None)
     if exclude and axis:
         axes = tuple(i for i in range(x.rank) if i not in axes)
@@ -76,7 +76,7 @@ def norm(
 ) -> Value:
     """Limits: `ord=2` takes no integers, and overflows where the squares do (1e19 in float32)."""
     if ord not in (1, 2):
-        raise ExportError(f"its ord is {ord}, and MXNet takes only 1 or 2. Check the symbol file.")
+        raise ExportError(f"its ord is {ord}, but MXNet takes only 1 or 2. Check the symbol file.")
     if ord == 2 and not is_float(x.dtype):
         raise ShapeError(f"MXNet's L2 norm of {x} truncates at every step. Cast it to a float.")
 
@@ -119,7 +119,7 @@ def _register_accumulation(names: str, reduce: Callable[..., Value]) -> None:
         axes = numpy_axes(g, x, axis)
         y, count = reduce(g, x, axes, keepdims, dtype), count_along(x, axes)
         if g.mxnet_version < (2,) and reduce is not total and may_be_zero(count):
-            return g.Where(g.Equal(count, 0), 0, y)  # Even the product of nothing was 0.
+            return g.Where(g.Equal(count, 0), 0, y)  # In 1.x, even an empty product is 0.
         return y
 
 
@@ -140,7 +140,7 @@ def _register_extreme(names: str, reduce: Reducer) -> None:
 def _register_truth(names: str, is_all: bool) -> None:
     @register(*names.split())
     def convert(g: Builder, x: Value, *, axis: Ints | None = None, keepdims: bool = False) -> Value:
-        """It counts the exceptions, since runtimes differ on the extremes of an empty axis."""
+        """Count the items that decide it, since runtimes differ on the extremes of empty axes."""
         truth = g.cast(x, bool)
         exceptions = g.cast(g.Not(truth) if is_all else truth, np.float32)
         count = total(g, exceptions, numpy_axes(g, x, axis), keepdims)

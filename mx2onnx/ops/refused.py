@@ -1,4 +1,4 @@
-"""Operators that are no part of dense inference: why each is refused, and the way round it."""
+"""Operators that are not converted: why each is refused, and the way round it."""
 
 from . import refuse
 

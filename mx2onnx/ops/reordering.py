@@ -27,7 +27,7 @@ def move_axes(g: Builder, x: Value, *, source: Ints, destination: Ints) -> Value
     moves = {g.axis(x, new): g.axis(x, old) for old, new in zip(source, destination)}
     if not len(source) == len(destination) == len({*moves.values()}):
         raise ShapeError(
-            f"the axes {source} of {x} cannot move to {destination}. Check the symbol."
+            f"the axes {source} of {x} cannot move to {destination}. Check the symbol file."
         )
     others = (axis for axis in range(x.rank) if axis not in moves.values())
     return g.transpose(
@@ -38,7 +38,7 @@ def move_axes(g: Builder, x: Value, *, source: Ints, destination: Ints) -> Value
 @register("_npi_rollaxis")
 def roll_axis(g: Builder, x: Value, *, axis: int, start: int = 0) -> Value:
     axis, start = g.axis(x, axis), start if start == x.rank else g.axis(x, start)
-    return g.move_axis(x, axis, start - (axis < start))
+    return g.move_axis(x, axis, start - 1 if axis < start else start)
 
 
 @register("reverse")
@@ -59,7 +59,8 @@ def rotate(g: Builder, x: Value, *, k: int = 1, axes: Ints | None = None) -> Val
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ShapeError(f"{axes} are not two different axes of {x}. Check the symbol file.")
     first, second = plane
-    x = reverse(g, x, axis=[(), (second,), (first, second), (first,)][k % 4])
+    flipped_by_turns = {0: (), 1: (second,), 2: (first, second), 3: (first,)}
+    x = reverse(g, x, axis=flipped_by_turns[k % 4])
     return swap_axes(g, x, dim1=first, dim2=second) if k % 2 else x
 
 

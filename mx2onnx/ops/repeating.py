@@ -12,7 +12,7 @@ from .common.shapes import broadcast, ravel
 
 @register("broadcast_to")
 def broadcast_to(g: Builder, x: Value, *, shape: Ints = ()) -> Value:
-    """A 0 keeps the size."""
+    """A 0 in `shape` keeps the input's size on that axis."""
     g.need_rank(x, len(shape))
     _check_counts(shape)
     return g.broadcast_to(x, [new or old for old, new in zip(x.shape, shape)])
@@ -20,7 +20,7 @@ def broadcast_to(g: Builder, x: Value, *, shape: Ints = ()) -> Value:
 
 @register("_npi_broadcast_to")
 def np_broadcast_to(g: Builder, x: Value, *, shape: Ints = ()) -> Value:
-    """A -2 keeps the size."""
+    """A -2 in `shape` keeps the input's size on that axis."""
     kept = dict(enumerate(x.shape, len(shape) - x.rank))
     _check_counts([new for axis, new in enumerate(shape) if new != -2 or axis not in kept])
     return g.broadcast_to(x, [kept[axis] if new == -2 else new for axis, new in enumerate(shape)])
@@ -62,7 +62,7 @@ def tile(g: Builder, x: Value, *, reps: Ints) -> Value:
 
 @register("repeat")
 def repeat(g: Builder, x: Value, *, repeats: int, axis: int | None = None) -> Value:
-    """No repeats give an empty vector, whatever the axis."""
+    """With repeats=0 the result is an empty vector, whatever the axis."""
     _check_counts([repeats])
     if repeats == 0:
         return g.full([0], 0, x.dtype)
@@ -96,4 +96,4 @@ def np_repeats(g: Builder, x: Value, *, repeats: Ints, axis: int | None = None) 
 
 def _check_counts(counts: Sequence[int]) -> None:
     if min(counts, default=0) < 0:
-        raise ExportError(f"{min(counts)} is no size or count. Check the symbol file.")
+        raise ExportError(f"a size or count cannot be {min(counts)}. Check the symbol file.")

@@ -20,7 +20,7 @@ from . import (
 )
 from .common.shapes import at_least
 
-# What the special numbers in a target shape do. -1 stands for whatever is left, in both.
+# What the special numbers in a target shape do. -1 stands for the remaining size, in both modes.
 _CLASSIC_CODES = {0: "copy", -2: "rest", -3: "merge", -4: "split"}
 _NUMPY_CODES = {-2: "copy", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
 
@@ -99,7 +99,9 @@ def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) 
                     sizes.append(code)
                     next(axes, None)
                 case _:
-                    raise ExportError(f"{code} means nothing in a shape. Check the symbol file.")
+                    raise ExportError(
+                        f"{code} is not a valid size or code in a shape. Check the symbol file."
+                    )
     except StopIteration:
         raise ShapeError(
             f"the shape {target} does not fit an input of {len(source)} axes. Check the inputs' "
@@ -111,7 +113,7 @@ def _decoded(g: Builder, source: Shape, target: Ints, meanings: dict[int, str]) 
 
 
 def _with_inferred_size_at(place: int, sizes: list[Size]) -> list[Size]:
-    """MXNet stores the size for -1 at its place in the target, though -2 or -4 has shifted it."""
+    """MXNet writes the inferred size at the -1's index in the target, even after a -2 or -4."""
     if sizes[place : place + 1] == [-1]:
         return sizes
     moved = [1 if size == -1 else size for size in sizes]
@@ -125,7 +127,9 @@ def _with_inferred_size_at(place: int, sizes: list[Size]) -> list[Size]:
 
 def _factors(g: Builder, size: Size, first: Size, second: Size) -> list[Size]:
     if first == second == -1 or min(first, second) < -1:
-        raise ExportError(f"an axis cannot be split into {first} by {second}. Check the symbol.")
+        raise ExportError(
+            f"an axis cannot be split into {first} by {second}. Check the symbol file."
+        )
     first = size // second if first == -1 else first
     second = size // first if second == -1 else second
     g.same_size(size, first * second, "an axis and the product of its parts")

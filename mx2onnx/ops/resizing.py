@@ -12,7 +12,7 @@ from ..limits import check_constant
 from . import Builder, ExportError, ShapeError, Size, Value, register
 from .common.resizing import resize
 
-# A scale that is a multiple of one over this gives exact products in float32.
+# Multiplying a size by a multiple of 1/256 is exact in float32.
 _EXACT_DENOMINATOR = 256
 _NEGLIGIBLE_DRIFT = 1e-5  # In pixels.
 
@@ -84,7 +84,8 @@ def bilinear_resize(
         sizes = like.shape[2:]
     elif mode.startswith("to_"):
         step = 1 if mode.endswith("up") else -1
-        sizes = [size + step * ((size + ("odd" in mode)) % 2) for size in x.shape[2:]]
+        parity = 1 if "odd" in mode else 0
+        sizes = [size + step * ((size + parity) % 2) for size in x.shape[2:]]
     elif mode == "size" and scale_height is None:
         sizes = [height, width]
     elif scale_height is None or scale_width is None:
@@ -159,7 +160,10 @@ def crop(
     if like is not None:
         g.need_rank(like, 4, what="its second input")
     elif min(h_w) < 1:
-        raise ExportError("it has neither a second input nor a positive h_w. Check the symbol.")
-    for axis, length, start in zip((2, 3), h_w if like is None else like.shape[2:], offset):
+        raise ExportError(
+            "it has neither a second input nor a positive h_w. Check the symbol file."
+        )
+    lengths = h_w if like is None else like.shape[2:]
+    for axis, length, start in zip((2, 3), lengths, offset):
         x = g.narrow(x, axis, (x.shape[axis] - length) // 2 if center_crop else start, length)
     return x

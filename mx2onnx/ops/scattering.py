@@ -50,7 +50,7 @@ def index_add(g: Builder, x: Value, indices: Value, values: Value) -> Value:
 
 
 def _spelled_out(g: Builder, x: Value, indices: Value, values: Value) -> tuple[Value, Value]:
-    """The indices as a matrix with a column for each position, and a value for each of those."""
+    """Return the indices with a column for each position, and the values broadcast to match."""
     indices = at_least(g, indices, 2)
     g.need_rank(indices, 2, what="its index")
     depth, count = indices.shape

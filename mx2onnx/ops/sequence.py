@@ -64,5 +64,5 @@ def sequence_reverse(
     lengths = checked_lengths(g, sequence_length, use_sequence_length, _batch_size(g, x, axis))
     if lengths is None:
         return g.flip(x, 0)
-    # Older onnxruntimes leave a sequence of length 0 unwritten. Reversing one step does as little.
+    # Older onnxruntimes leave a sequence of length 0 unwritten. A length of 1 changes nothing.
     return g.ReverseSequence(x, g.Max(lengths, 1), time_axis=0, batch_axis=1)

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from ..graph.shapes.sizes import bounds
-from . import Builder, ExportError, Ints, ShapeError, Value, register
+from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
 from .common.dtypes import converted
 from .common.shapes import grid
 
@@ -20,7 +20,8 @@ def _slices(g: Builder, x: Value, begin: Bounds, end: Bounds, step: Bounds) -> t
     step = (None,) * len(begin) if step in ((), (None,)) else step
     if not len(begin) == len(end) == len(step) or 0 in step:
         raise ExportError(
-            "its begin, end and step need one length, and no step of 0. Check the symbol file."
+            "its begin, end and step must have the same length, and no step may be 0. Check the "
+            "symbol file."
         )
     return tuple(map(slice, begin, end, step))
 
@@ -32,7 +33,9 @@ def slice_axis(g: Builder, x: Value, *, axis: int, begin: int, end: int | None) 
     if size == 0:
         return x
     start = begin + size if begin < 0 else begin
-    stop = size if end is None else end + size if end < 0 else end
+    stop: Size = size
+    if end is not None:
+        stop = end + size if end < 0 else end
     return g.narrow(x, axis, start, stop - start)
 
 
@@ -42,7 +45,8 @@ def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> 
     if not axes:
         g.need_rank(like, x.rank, what="its second input")
     shape = list(x.shape)
-    for axis in (g.axis(x, axis) for axis in axes or range(x.rank)):
+    for given_axis in axes or range(x.rank):
+        axis = g.axis(x, given_axis)
         shape[axis] = like.shape[g.axis(like, axis)]
         if bounds(x.shape[axis] - shape[axis])[1] < 0:
             raise ShapeError(f"{like} exceeds {x} on axis {axis}. Check the inputs' shapes.")

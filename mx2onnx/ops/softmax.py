@@ -25,7 +25,9 @@ def _register_softmax(name: str, op: str, negate: bool = False) -> None:
     ) -> Value:
         """Past a row's `length` the result is 0, for the logarithm too."""
         if bool(use_length) != (length is not None):
-            raise ExportError(f"use_length={use_length} does not fit its inputs. Check the symbol.")
+            raise ExportError(
+                f"use_length={use_length} does not fit its inputs. Check the symbol file."
+            )
         if x.rank == 0:
             row = g.unsqueeze(x, 0)
             return g.squeeze(softmax(g, row, axis=axis, temperature=temperature, dtype=dtype), 0)
@@ -54,7 +56,9 @@ def _register_masked_softmax(name: str, op: str, masked_result: float) -> None:
     ) -> Value:
         """`normalize` only chooses whether a GPU subtracts the maximum first."""
         if temperature is not None and temperature <= 0:
-            raise ExportError("with a mask, the temperature must be positive. Check the symbol.")
+            raise ExportError(
+                "with a mask, the temperature must be positive. Check the symbol file."
+            )
         need_floats(x)
         g.need_rank(mask, x.rank, what="its mask")
         logits = _tempered(g, x, temperature)
@@ -72,7 +76,9 @@ _register_masked_softmax("masked_log_softmax", "LogSoftmax", -np.inf)
 def _tempered(g: Builder, x: Value, temperature: float | None) -> Value:
     """MXNet subtracts the maximum before it divides, so float16 must not overflow here."""
     if temperature == 0:
-        raise ExportError("its temperature is 0, which gives no numbers. Check the symbol file.")
+        raise ExportError(
+            "its temperature is 0, which would make every result NaN. Check the symbol file."
+        )
     return x if temperature in (None, 1) else g.cast(x, accumulator(x)) / temperature
 
 
@@ -119,7 +125,7 @@ def softmax_output(
 
 @register("softmax_cross_entropy")
 def softmax_cross_entropy(g: Builder, x: Value, label: Value) -> Value:
-    """The sum over the batch. MXNet counts no probability as less than 1e-8."""
+    """Sum the loss over the batch. MXNet raises any probability below 1e-8 to that."""
     g.need_rank(x, 2)
     g.need_shape(label, x.shape[:1], "its label")
     logs = g.LogSoftmax(g.cast(x, accumulator(x)), axis=1)

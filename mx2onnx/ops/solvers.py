@@ -34,13 +34,13 @@ def _row_numbers(g: Builder, a: Value) -> Value:
 
 
 def _identity(g: Builder, a: Value) -> Value:
-    """For each matrix, one with as many rows."""
+    """Make an identity matrix for each matrix of `a`, with as many rows."""
     ones = g.cast(g.Equal(_row_numbers(g, a), g.arange(a.shape[-2])), a.dtype)
     return g.broadcast_to(ones, [*a.shape[:-1], a.shape[-2]])
 
 
 def _substitute(g: Builder, a: Value, b: Value, lower: bool) -> Value:
-    """The x in a @ x = b. Only one triangle of `a` is read."""
+    """Solve a @ x = b for x. Only one triangle of `a` is read."""
     order = g.same_size(order_of(g, a), b.shape[-2], f"the rows of {a} and {b}")
     if b.size == 0:
         return b
@@ -58,7 +58,7 @@ def _substitute(g: Builder, a: Value, b: Value, lower: bool) -> Value:
 
 
 def _eliminate(g: Builder, a: Value) -> tuple[Value, ...]:
-    """Gaussian elimination with row pivoting: the upper triangle, and the sign of the swaps."""
+    """Eliminate with row pivoting. Return the upper triangle, and the sign of the row swaps."""
     rows, signs = _row_numbers(g, a), g.full([*a.shape[:-2], 1, 1], 1, a.dtype)
 
     def step(k: Value, m: Value, sign: Value) -> list[Value]:
@@ -132,7 +132,7 @@ def inverse(g: Builder, a: Value) -> Value:
 
 
 def _pivots(g: Builder, a: Value) -> Value:
-    """Numbers whose product is the determinant."""
+    """Return numbers whose product is the determinant."""
     if a.size == 0:
         return g.full([*a.shape[:-2], 1], 1, a.dtype)
     upper, sign = _eliminate(g, a)
@@ -186,7 +186,8 @@ def tensor_solve(g: Builder, a: Value, b: Value, *, a_axes: Ints | None = ()) ->
     a, b = _in_result_type(g, a, b)
     last = numpy_axes(g, a, a_axes or ())
     a = g.transpose(a, [*(axis for axis in range(a.rank) if axis not in last), *last])
-    shape = a.shape[b.rank if a.rank > b.rank else b.rank - a.rank :]
+    first_unknown_axis = b.rank if a.rank > b.rank else b.rank - a.rank
+    shape = a.shape[first_unknown_axis:]
     g.same_size(product(shape), b.size, "the numbers of unknowns and of equations")
     x = _solve(g, g.reshape(a, [b.size, b.size]), g.reshape(b, [b.size, 1]))
     return g.reshape(x, shape)

@@ -25,7 +25,7 @@ def gamma(g: Builder, x: Value) -> Value:
     size, floor = g.Exp(log_gamma(g, wide)), g.Floor(wide)
     is_negative = g.And(g.Less(wide, 0), g.Less(g.Floor(floor / 2), floor / 2))
     factorials = [float(math.factorial(n)) for n in range(_LARGEST_FACTORIAL + 1)]
-    table = np.array([math.nan, math.inf, *factorials, math.inf])  # From -1 on.
+    table = np.array([math.nan, math.inf, *factorials, math.inf])  # gamma(-1), gamma(0), ...
     is_whole = g.Equal(wide, floor)
     index = g.cast(g.Clip(g.Where(is_whole, wide + 1, 0), 0, len(table) - 1), np.int64)
     y = g.Where(is_whole, g.Gather(table, index), g.Where(is_negative, -size, size))
@@ -61,7 +61,7 @@ _ERFINV_DEGREES = {4: 13, 8: 36}  # By the bytes of the type.
 
 @functools.cache
 def _erfinv_polynomial(dtype: np.dtype) -> np.polynomial.Polynomial:
-    """Interpolated over all the depths that the type can reach."""
+    """Fit the polynomial over all the depths that the type can reach."""
 
     def ratio(position: float) -> float:
         gap = math.exp(_DEPTH_OFFSET - math.exp(position))

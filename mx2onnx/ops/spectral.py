@@ -1,6 +1,6 @@
 """The parts of compact bilinear pooling: count sketches and Fourier transforms.
 
-MXNet runs them only on a GPU. It keeps real and imaginary parts in turn along the last axis.
+MXNet runs them only on a GPU. Real and imaginary parts alternate along the last axis.
 """
 
 import numpy as np

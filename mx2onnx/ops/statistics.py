@@ -103,7 +103,7 @@ def percentile(
     need_values(x, count)
     ordered, _ = ranked(g, g.cast(reduced_axes_first(g, x, axes), dtype), 0, ascending=True)
 
-    # The rounding of the place decides between neighbours, so these are MXNet's very types.
+    # The rounding of the place decides between neighbours, so use exactly MXNet's types.
     q = q if is_float(q.dtype) else g.cast(q, np.float64)
     place = g.cast(g.cast(q * g.as_value(count - 1, q.dtype), np.float64) / 100, np.float32)
     below, above = g.Floor(place), g.Ceil(place)
@@ -133,7 +133,9 @@ def bincount(
 ) -> Value:
     """The counts have the type of the weights, or else of the data."""
     if (weights is not None) != has_weights:
-        raise ExportError(f"its inputs do not fit has_weights={has_weights}. Check the symbol.")
+        raise ExportError(
+            f"its inputs do not fit has_weights={has_weights}. Check the symbol file."
+        )
     g.need_rank(x, 0, 1)
     need_integers(x)
     weights = g.full(x.shape, 1, x.dtype) if weights is None else weights
@@ -172,7 +174,7 @@ def histogram(
 
 
 def _even_bins(g: Builder, x: Value, count: int, low: float, high: float) -> tuple[Value, ...]:
-    """The edges, whether each value lies within them, and its bin."""
+    """Return the edges, whether each value lies within them, and each value's bin."""
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
     check_constant(count)
     steps = np.arange(count + 1)
@@ -197,7 +199,7 @@ def unique(
     return_counts: bool = False,
     axis: int | None = None,
 ) -> list[Value]:
-    """Limits: 0 and -0 are one value, which MXNet at times makes two. NaN is undefined."""
+    """Limits: 0 and -0 count as one value, though MXNet may keep both. NaN is undefined."""
     if x.size == 0:
         values, extras = g.full([0], 0, x.dtype), [g.full([0], 0, np.int64)] * 3
     else:

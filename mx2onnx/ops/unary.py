@@ -29,7 +29,7 @@ def absolute(g: Builder, x: Value) -> Value:
 
 
 def sign(g: Builder, x: Value) -> Value:
-    """MXNet gives 0 for NaN, which Sign passes on."""
+    """For NaN, MXNet gives 0, but ONNX's Sign gives NaN."""
     return g.cast(g.Greater(x, 0), x.dtype) - g.cast(g.Less(x, 0), x.dtype)
 
 
@@ -66,7 +66,7 @@ def log1p(g: Builder, x: Value) -> Value:
 
 @computed_in(integers=np.float64)
 def cosh(g: Builder, x: Value) -> Value:
-    if x.dtype != np.float64:  # For which onnxruntime has no Cosh or Sinh.
+    if x.dtype != np.float64:  # onnxruntime has no float64 Cosh or Sinh.
         return g.Cosh(x)
     root = g.Exp(g.Abs(x) * 0.5)  # Exp(x) would overflow before the result does.
     return root * 0.5 * root + 0.5 / (root * root)
@@ -95,7 +95,11 @@ def _cube_root(g: Builder, x: Value) -> Value:
 
 
 def _saturating(op: str, reach: int) -> Function:
-    """Integers truncate to 0 until, at `reach`, a float64 rounds to 1. Runtimes do so sooner."""
+    """Make a function that tends to 1 or -1, such as tanh.
+
+    For integers, MXNet truncates a float64 result. That is 0 until the input gets to `reach`, where
+    the float64 rounds to 1. Runtimes round to 1 sooner, so their kernels are not used.
+    """
     return lambda g, x: getattr(g, op)(x) if is_float(x.dtype) else sign(g, x / reach)
 
 
@@ -105,7 +109,7 @@ def _scaling(factor: np.float32) -> Function:
 
 
 def _in_numpy_mode(function: Function) -> Function:
-    """From 2.0 on, integers give floats, as in NumPy but narrower."""
+    """From MXNet 2.0 on, integer inputs give floats, though of narrower types than in NumPy."""
 
     def apply(g: Builder, x: Value) -> Value:
         if not is_float(x.dtype) and g.mxnet_version >= (2,):

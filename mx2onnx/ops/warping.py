@@ -47,7 +47,7 @@ def spatial_transformer(
 def _affine_grid(g: Builder, matrices: Value, target_shape: Ints) -> Value:
     if len(target_shape) != 2 or min(target_shape) < 2:
         raise ExportError(
-            f"its target_shape is {target_shape}, and MXNet gives numbers only for a height and a "
+            f"its target_shape is {target_shape}, but MXNet needs a height and a "
             "width of 2 or more. Check the symbol file."
         )
     batch, _ = g.need_shape(matrices, [None, 6], "its transform")

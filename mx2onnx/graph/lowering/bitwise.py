@@ -13,11 +13,14 @@ from . import rewrite
 
 @rewrite("BitwiseNot")
 def bitwise_not(g: TensorBuilder, x: Value) -> Value | None:
-    return None if schemas.exists("BitwiseNot", g.opset) else ~np.zeros((), x.dtype) - x
+    if schemas.exists("BitwiseNot", g.opset):
+        return None
+    all_ones = ~np.zeros((), x.dtype)
+    return all_ones - x
 
 
 def _from_shared_bits(op: str, g: TensorBuilder, a: Any, b: Any) -> Value | None:
-    """A sum counts the bits that both operands have twice, `|` once, and `^` not at all."""
+    """Compute `a & b` a bit at a time. Then `a | b` is `a + b - (a & b)`, and so on for `^`."""
     if schemas.exists(op, g.opset):
         return None
     dtype = (a if isinstance(a, Value) else b).dtype

@@ -15,11 +15,11 @@ from . import rewrite
 
 @rewrite("RoiAlign")
 def roi_align(g: TensorBuilder, *inputs: Any, **attrs: Any) -> Value | None:
-    """Before opset 16 there was one mode, and it is not the later default."""
+    """Before opset 16, RoiAlign always behaves as the later mode "output_half_pixel"."""
     if g.opset >= 16:
         return None
     if attrs.pop("coordinate_transformation_mode", None) != "output_half_pixel":
-        raise OpsetError("ONNX's RoiAlign shifts boxes by half a pixel from opset 16 on", 16)
+        raise OpsetError("ONNX's RoiAlign cannot shift boxes by half a pixel before opset 16", 16)
     return g.emit("RoiAlign", *inputs, **attrs)[0]
 
 

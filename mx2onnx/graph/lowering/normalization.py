@@ -37,7 +37,7 @@ def layer_normalization(
     axes = list(range(g.axis(x, axis), x.rank))
     wide = g.cast(x, np.promote_types(x.dtype, np.float32))
     centred = wide - g.ReduceMean(wide, axes)
-    # In float64 it must go unrecognized: onnxruntime 1.23 would lose the epsilon.
+    # In float64, onnxruntime 1.23's fused kernel loses the epsilon. Avoiding Pow prevents fusion.
     squares = centred * centred if x.dtype == np.float64 else g.Pow(centred, 2.0)
     variance = g.ReduceMean(squares, axes)
     y = g.cast(centred / g.Sqrt(variance + epsilon), x.dtype) * scale
@@ -48,7 +48,7 @@ def layer_normalization(
 def group_normalization(
     g: TensorBuilder, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
 ) -> Value:
-    """The operator of opset 18 scaled whole groups, and was withdrawn."""
+    """Use ONNX's operator from opset 21 on. Its withdrawn first version had a scale per group."""
     if g.opset >= 21:  # Older releases of the onnx package infer no shape for it.
         attrs: dict[str, Any] = {"num_groups": num_groups, "epsilon": epsilon}
         return g.emit("GroupNormalization", x, scale, bias, types=[(x.dtype, x.shape)], **attrs)[0]

@@ -17,7 +17,7 @@ def _or_equal(op: str, g: TensorBuilder, a: Any, b: Any) -> Value | None:
 
 
 def _along_one_axis(op: str, g: TensorBuilder, x: Value, *, axis: int = -1) -> Value:
-    """Before opset 13, Softmax and its kin flattened the tensor from `axis` on."""
+    """Before opset 13, Softmax, LogSoftmax and Hardmax flattened the tensor from `axis` on."""
     axis = g.axis(x, axis)
     if g.opset >= 13 or all(size == 1 for size in x.shape[axis + 1 :]):
         return g.emit(op, x, axis=axis)[0]

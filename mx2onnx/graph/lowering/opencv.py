@@ -1,4 +1,4 @@
-"""Forms that OpenCV runs, where it misreads or lacks the plain one."""
+"""Equivalent forms for the operators that OpenCV lacks or misreads."""
 
 import functools
 from typing import Any
@@ -22,7 +22,7 @@ def convolution(g: TensorBuilder, x: Value, *others: Any, **attrs: Any) -> Value
 def reverse_sequence(
     g: TensorBuilder, x: Value, lengths: Any, *, time_axis: int = 0, batch_axis: int = 1
 ) -> Value:
-    """No OpenCV has this operator."""
+    """No release of OpenCV has this operator, so gather the reversed positions instead."""
     steps = g.along(g.arange(x.shape[time_axis]), time_axis, x.rank)
     ends = g.along(g.as_value(lengths), batch_axis, x.rank)
     sources = g.Where(g.Less(steps, ends), ends - 1 - steps, steps)
@@ -30,7 +30,7 @@ def reverse_sequence(
 
 
 def _global_pool(op: str, g: TensorBuilder, x: Value) -> Value | None:
-    """OpenCV 4's global poolings are for images alone."""
+    """OpenCV 4's global poolings take only images, so a video gets a window of its own size."""
     is_video = x.rank == 5 and is_static(*x.shape[2:])
     return getattr(g, op)(x, kernel_shape=x.shape[2:]) if is_video else None
 

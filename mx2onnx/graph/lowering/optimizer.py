@@ -1,4 +1,4 @@
-"""Forms that onnxruntime's optimizer leaves alone, where it would break the plain one."""
+"""Equivalent forms for the patterns that onnxruntime's optimizer rewrites wrongly."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from . import rewrite
 def divide(g: TensorBuilder, a: Any, b: Any) -> Value | None:
     """The optimizer turns `1 / b * c` into `c / b`, which is wrong for integers.
 
-    For them, 1 / b is b where |b| = 1 and 0 elsewhere, so it is written that way.
+    For integers, 1 / b is b where |b| = 1 and 0 elsewhere, so no Div is needed.
     """
     if not isinstance(b, Value) or b.dtype.kind not in "iu" or b.is_constant:
         return None

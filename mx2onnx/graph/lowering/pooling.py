@@ -1,8 +1,8 @@
 """Keeping onnxruntime from merging a Pad into a pooling where that goes wrong.
 
-It adds a Pad of zeros to the pooling's own `pads`. But those take no part in a maximum, so the
-result changes (in 1.23; no longer in 1.32), and it refuses to load `pads` that have grown as large
-as the kernel. It leaves a Pad alone whose fill has any bit set, and -0.0 has one.
+Its optimizer moves a Pad of zeros into the pooling's own `pads`. That changes a maximum, which
+ignores `pads` (in 1.23; no longer in 1.32), and `pads` that grow as large as the kernel fail to
+load. The optimizer skips a Pad whose fill has any bit set, so the fill is written as -0.0.
 """
 
 import functools

@@ -2,7 +2,8 @@
 
 onnxruntime seeds a node with the time plus its position in its own graph. So nodes of two
 subgraphs can draw the very same numbers, and the first numbers of any two nodes are nearly equal.
-A fixed seed alone would repeat in every process, so such a node adds a seeded draw to an unseeded.
+A fixed seed would give the same numbers in every process. So each node at risk becomes the sum,
+modulo 1, of a draw with a seed of its own and a draw without one.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Nodes that do nothing, or undo the one before, are never emitted."""
+"""Skip the nodes that do nothing, or that undo the node before them."""
 
 from collections.abc import Sequence
 from typing import Any

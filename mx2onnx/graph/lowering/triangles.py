@@ -11,5 +11,6 @@ def trilu(g: TensorBuilder, x: Value, k: int | None = None, *, upper: int = 1) -
     if schemas.exists("Trilu", g.opset):
         return None
     rows, columns = g.unsqueeze(g.arange(x.shape[-2]), 1), g.arange(x.shape[-1])
-    is_dropped = (g.Less if upper else g.Greater)(columns, rows if k is None else rows + k)
+    diagonal = rows if k is None else rows + k
+    is_dropped = g.Less(columns, diagonal) if upper else g.Greater(columns, diagonal)
     return g.with_shape(g.Where(is_dropped, 0, x), x.shape)

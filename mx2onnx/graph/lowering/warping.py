@@ -28,7 +28,9 @@ def grid_sample(
     if g.opset < 16 and (mode, padding_mode, x.rank) == ("linear", "zeros", 4):
         return g.reshape(_sample_by_gathering(g, x, grid, bool(align_corners)), shape)
     # The modes were renamed at opset 20. The default needs no name.
-    name = None if mode == "linear" else "bicubic" if mode == "cubic" and g.opset < 20 else mode
+    name = None if mode == "linear" else mode
+    if mode == "cubic" and g.opset < 20:
+        name = "bicubic"
     (y,) = g.emit(
         "GridSample", x, grid, mode=name, padding_mode=padding_mode, align_corners=align_corners
     )
@@ -36,7 +38,7 @@ def grid_sample(
 
 
 def _sample_by_gathering(g: TensorBuilder, x: Value, grid: Value, align_corners: bool) -> Value:
-    """The image gets a frame of zeros, on which all points outside it are made to land."""
+    """Frame the image with zeros, and clip the points so that those outside read the frame."""
     batch, channels, height, width = x.shape
     count = grid.shape[1] * grid.shape[2]
     dtype = np.promote_types(x.dtype, np.float32)

@@ -10,7 +10,7 @@ from .dtypes import Function, is_float
 
 
 def on_numbers(function: Function) -> Function:
-    """ONNX has no arithmetic on bool. As in C++, it is done on integers and compared with 0."""
+    """ONNX has no arithmetic on bool. As C++ does, compute on integers and compare with 0."""
 
     @functools.wraps(function)
     def apply(g: Builder, a: Value, b: Value) -> Value:
@@ -22,16 +22,18 @@ def on_numbers(function: Function) -> Function:
 
 
 def is_never(divisor: Value, *numbers: int) -> bool:
-    """Whether a guard against these divisors can be left out. Large weights are not read."""
+    """Whether `divisor` is known to differ from these numbers. Only a scalar constant is read."""
     is_known = divisor.is_constant and divisor.size == 1
     return is_known and divisor.numpy().item() not in numbers
 
 
 def remainder(g: Builder, a: Value, b: Value, signed_as_divisor: bool) -> Value:
-    """Dividing by 0 leaves 0."""
+    """Compute the remainder of a / b. As in MXNet, it is 0 where b is 0."""
     if not is_float(a.dtype):
-        # 1 leaves 0 too. It also stands for -1, on which the lowest integer would overflow.
-        for trap in (0, -1) if a.dtype.kind == "i" else (0,):
+        # Dividing by 0 crashes, and so does the lowest integer over -1. Both should leave the
+        # remainder 0, so these divisors are replaced by 1.
+        traps = (0, -1) if a.dtype.kind == "i" else (0,)
+        for trap in traps:
             b = b if is_never(b, trap) else g.Where(g.Equal(b, trap), 1, b)
         return g.Mod(a, b) if signed_as_divisor else a - a / b * b
     rest = g.Mod(a, b, fmod=1)
@@ -62,7 +64,7 @@ minimum = _picking("Min", "Less")
 
 
 def horner(x: Value, coefficients: Sequence[float]) -> Value:
-    """The polynomial with these two or more coefficients, the highest power's first."""
+    """Evaluate a polynomial. It has two or more coefficients, from the highest power down."""
     total = x * coefficients[0] + coefficients[1]
     for coefficient in coefficients[2:]:
         total = total * x + coefficient

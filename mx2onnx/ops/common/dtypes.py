@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from .. import Builder, DType, ShapeError, Value
 
-# Takes the builder and its operands, which are of one type.
+# A function of the builder and of operands that all have one type.
 Function: TypeAlias = Callable[..., Value]
 
 _CHECK_TYPES = "Check the inputs' types, and set them with `dtypes` (--dtype)."
@@ -26,16 +26,16 @@ def is_float(dtype: DType) -> bool:
 
 def need_integers(x: Value) -> None:
     if is_float(x.dtype):
-        raise ShapeError(f"it takes integers, and is given {x}. {_CHECK_TYPES}")
+        raise ShapeError(f"it takes integers, but is given {x}. {_CHECK_TYPES}")
 
 
 def need_floats(x: Value) -> None:
     if not is_float(x.dtype):
-        raise ShapeError(f"it takes floats, and is given {x}. {_CHECK_TYPES}")
+        raise ShapeError(f"it takes floats, but is given {x}. {_CHECK_TYPES}")
 
 
 def shared_type(g: Builder, *operands: Value) -> DType:
-    """The type of operands that MXNet wants to be of one type.
+    """Return the type that these operands must share, as MXNet demands.
 
     Ids and lengths may be declared as integers though the model took them as floats. They become
     floats again where they meet one.
@@ -98,7 +98,11 @@ def computed_in(
         @functools.wraps(function)
         def widened(g: Builder, *operands: Value, **attrs: Any) -> Value:
             dtype = operands[0].dtype
-            wider = integers if not is_float(dtype) else halves if dtype.itemsize < 4 else None
+            wider = None
+            if not is_float(dtype):
+                wider = integers
+            elif dtype.itemsize < 4:
+                wider = halves
             result = function(g, *(g.cast(x, wider or dtype) for x in operands), **attrs)
             return g.cast(result, dtype)
 
@@ -107,12 +111,13 @@ def computed_in(
     return decorate
 
 
-# MXNet takes integers to the C library's functions as doubles, but to its own formulas as floats.
+# MXNet passes integers to the C library's functions as doubles, but to its own formulas as floats.
 c_function = computed_in(integers=np.float64, halves=np.float32)
 formula = computed_in(integers=np.float32, halves=np.float32)
 
 
 def chosen(dtype: AnyDType, default: DTypeLike = FLOAT32) -> DType:
+    """Return the type that a `dtype` attribute names, or the default if it names none."""
     return dtype if isinstance(dtype, DType) else DType(default)
 
 

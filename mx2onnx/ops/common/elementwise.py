@@ -1,8 +1,10 @@
 """Turns a function of tensors into the converters of all its MXNet operators.
 
-Their names tell how they take their operands: `broadcast_...` and `_npi_...` broadcast, the latter
-with type promotion; `..._scalar` has a number for the second operand, or for the first if the name
-starts with an `r`; and the rest take tensors of one shape.
+An operator's name tells how it takes its operands:
+
+- `broadcast_...` broadcasts them. `_npi_...` broadcasts them and promotes their types.
+- `..._scalar` has a number as the second operand, or as the first if the name starts with an `r`.
+- The rest take tensors of one shape.
 """
 
 from collections.abc import Callable
@@ -16,7 +18,7 @@ def native(op: str) -> Function:
 
 
 def shared_shape(g: Builder, first: Value, *others: Value) -> Shape:
-    """The shape of tensors that do not broadcast. It settles the sizes that a model leaves open."""
+    """Demand that the tensors have one shape, and return it. This settles sizes that are open."""
     shape = first.shape
     for other in others:
         shape = g.need_shape(other, shape, "an input")
@@ -37,7 +39,11 @@ def register_binary(
     common_type: Callable[[Builder, DType, DType], DType] = promoted,
     scalar_type: Callable[[DType, bool], DType] = promoted_by_scalar,
 ) -> None:
-    """The two types are NumPy mode's. Classic results, truth values too, have the operands'."""
+    """Register `function` under each of the names.
+
+    `common_type` and `scalar_type` choose the type that NumPy mode computes in. A classic
+    operator's result has the type of its operands, even if it is a truth value.
+    """
     for name in names.split():
         if name.endswith("_scalar"):
             convert = _with_scalar(name, function, scalar_type)
@@ -73,7 +79,7 @@ def _with_scalar(
     is_numpy, is_reversed = name.startswith("_npi_"), name.startswith(("_r", "_npi_r"))
 
     def convert(g: Builder, x: Value, *, scalar: float = 1.0, is_int: bool = True) -> Value:
-        dtype = (scalar_type if is_numpy else promoted_by_scalar)(x.dtype, is_int)
+        dtype = scalar_type(x.dtype, is_int) if is_numpy else promoted_by_scalar(x.dtype, is_int)
         a, b = g.cast(x, dtype), g.constant(converted(scalar, dtype))
         result = function(g, b, a) if is_reversed else function(g, a, b)
         return result if is_numpy else g.cast(result, dtype)

@@ -16,9 +16,9 @@ def coordinates(g: Builder, indices: Value, rank: int) -> Value:
 
 
 def masked(g: Builder, x: Value, mask: Value, axis: int) -> Value:
-    """The items along an axis where the mask is set.
+    """Select the items along an axis where the mask is set.
 
-    More runtimes have NonZero and Gather than Compress, and a constant mask folds.
+    This avoids Compress: more runtimes have NonZero and Gather, and a constant NonZero is folded.
     """
     axis = g.axis(x, axis)
     g.need_shape(mask, [x.shape[axis]], "its mask")
@@ -26,7 +26,7 @@ def masked(g: Builder, x: Value, mask: Value, axis: int) -> Value:
 
 
 def flat_positions(g: Builder, indices: Value, shape: Sequence[Size]) -> Value:
-    """From a row of coordinates for each axis. The size of the first axis does not matter."""
+    """Turn coordinates, given as a row for each axis, into positions in the flattened tensor."""
     indices = g.cast(indices, np.int64)
     flat = indices[0]
     for axis, size in enumerate(shape[1:], 1):
@@ -35,10 +35,10 @@ def flat_positions(g: Builder, indices: Value, shape: Sequence[Size]) -> Value:
 
 
 def checked_lengths(g: Builder, lengths: Value | None, is_used: bool, batch: Size) -> Value | None:
-    """As int64. Lengths are usually floats, which MXNet truncates."""
+    """Check sequence lengths, and cast them to int64. They are usually floats, and truncate."""
     if (lengths is not None) != is_used:
         raise ExportError(
-            f"it has use_sequence_length={is_used}, and {'no' if is_used else 'an'} input for the "
+            f"it has use_sequence_length={is_used}, but {'no' if is_used else 'an'} input for the "
             "lengths. Check the symbol file."
         )
     if lengths is None:

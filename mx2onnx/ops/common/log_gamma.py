@@ -8,14 +8,14 @@ import numpy as np
 from .. import Builder, Value
 from .arithmetic import horner
 
-# The Bernoulli numbers B(14), B(12), ... B(2), by their index. From SERIES_START on, they take the
-# asymptotic series of the gamma functions to the precision of float64.
+# The Bernoulli numbers B(14), B(12), ... B(2), by their index. With these terms, the asymptotic
+# series of the gamma functions are as precise as float64 for arguments from SERIES_START on.
 BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
 SERIES_START = 10
 
 
 def paired_steps(z: Value) -> list[Value]:
-    """z, z + 1, ... z + 9, as the products of the first and the last, and so on inward."""
+    """Multiply z, z + 1, ... z + 9 in pairs: z * (z + 9), (z + 1) * (z + 8), and so on."""
     last = SERIES_START - 1
     outer = z * (z + last)
     return [outer, *(outer + k * (last - k) for k in range(1, SERIES_START // 2))]
@@ -30,9 +30,9 @@ def _log_gamma_of_positive(g: Builder, z: Value) -> Value:
 
 
 def log_gamma(g: Builder, x: Value) -> Value:
-    """Stirling's series, reached by recurrence, and by reflection for negative numbers.
+    """Use Stirling's series. Small numbers are stepped up first, and negative ones reflected.
 
-    Limits: it is computed in float64, and near its roots it is accurate to 1e-14 absolutely.
+    Limits: it is computed in float64, and near its roots its absolute error is 1e-14.
     """
     wide = g.cast(x, np.float64)
     z = g.Abs(wide)

@@ -5,12 +5,12 @@ from .. import Builder, Size, Value
 
 
 def transposed(g: Builder, x: Value, wanted: bool = True) -> Value:
-    """Each matrix of a batch."""
+    """Transpose each matrix of a stack, if that is `wanted`."""
     return g.move_axis(x, -1, -2) if wanted else x
 
 
 def same_batch(g: Builder, a: Value, b: Value) -> None:
-    """For the operators on stacks of matrices that do not broadcast."""
+    """Demand that two stacks of matrices have the same leading axes."""
     g.need_rank(a, at_least=2)
     g.need_shape(b, [*a.shape[:-2], None, None], "an input")
 
@@ -23,7 +23,7 @@ def matmul(g: Builder, a: Value, b: Value) -> Value:
 
 
 def order_of(g: Builder, a: Value) -> Size:
-    """The size of a square matrix."""
+    """Demand that the matrices are square, and return their size."""
     return g.same_size(a.shape[g.axis(a, -2)], a.shape[-1], f"the rows and columns of {a}")
 
 
@@ -32,12 +32,12 @@ def scaled(x: Value, factor: float) -> Value:
 
 
 def triangle(g: Builder, a: Value, lower: bool) -> Value:
-    """The diagonal and one side of it. The other side becomes 0, even if it holds NaN."""
+    """Keep the diagonal and one side of it. The other side becomes 0, even if it holds NaN."""
     return g.Trilu(a, upper=not lower)
 
 
 def diagonal(g: Builder, a: Value, offset: int = 0) -> Value:
-    """Of the last two axes."""
+    """Take a diagonal of each matrix in a stack."""
     *batch, rows, columns = a.shape
     row, column = max(-offset, 0), max(offset, 0)
     count = larger(smaller(rows - row, columns - column), 0)

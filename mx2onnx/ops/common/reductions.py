@@ -15,7 +15,7 @@ _MOST_UNROLLED_FACTORS = 8
 
 
 def numpy_axes(g: Builder, x: Value, axis: Ints | None) -> Ints:
-    """None means every axis, and () none. A scalar is taken to have an axis 0 that does nothing."""
+    """None means every axis, and () means no axis. A scalar accepts axis 0, and ignores it."""
     if axis is None or (x.rank == 0 and axis in ((0,), (-1,))):
         return tuple(range(x.rank))
     axes = tuple(g.axis(x, item) for item in axis)
@@ -37,7 +37,7 @@ def reduced_shape(x: Value, axes: Ints, keepdims: bool) -> list[Size]:
 
 
 def reduced_axes_first(g: Builder, x: Value, axes: Ints) -> Value:
-    """They become one axis."""
+    """Move these axes to the front, and merge them into one."""
     kept = [axis for axis in range(x.rank) if axis not in axes]
     shape = [count_along(x, axes), *reduced_shape(x, axes, keepdims=False)]
     return g.reshape(g.transpose(x, [*axes, *kept]), shape)
@@ -49,7 +49,7 @@ def accumulated(
     """MXNet accumulates in a wide type of the input's kind, and casts only the result."""
     dtype = dtype or x.dtype
     if count_along(x, axes) == 0:
-        return g.full(reduced_shape(x, axes, keepdims), int(op == "ReduceProd"), dtype)
+        return g.full(reduced_shape(x, axes, keepdims), 1 if op == "ReduceProd" else 0, dtype)
     if is_float(x.dtype):
         is_wide = np.float64 in (x.dtype, dtype) or not is_float(dtype)
         x = x if dtype == x.dtype else g.cast(x, np.float64 if is_wide else np.float32)
@@ -106,7 +106,8 @@ def _extreme(op: str) -> Reducer:
         y = g.reduce(op, x, axes, keepdims)
         if not axes or not is_float(x.dtype):
             return y
-        # Runtimes skip NaN here, and MXNet returns it. The L1 norm is never smaller, or it is NaN.
+        # Runtimes skip NaN here, but MXNet returns it. The L1 norm is NaN in that case, and is
+        # otherwise at least `y`, so the minimum of the two is MXNet's result.
         return g.Min(y, g.reduce("ReduceL1", x, axes, keepdims))
 
     return reduce
@@ -128,7 +129,7 @@ def need_values(x: Value, count: Size) -> None:
 def ranked(
     g: Builder, x: Value, axis: int, ascending: bool, count: Size | None = None
 ) -> tuple[Value, Value]:
-    """The first `count` values in order, or all of them, and their indices."""
+    """Sort along an axis. Return the first `count` values (by default all) and their indices."""
     size = x.shape[axis]
     count = size if count is None else count
     if is_static(count, size) and count > size:

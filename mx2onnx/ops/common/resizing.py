@@ -8,7 +8,7 @@ from .. import Builder, Size, Value
 
 
 def resize(g: Builder, x: Value, sizes: Sequence[Size | Value], **attrs: str | float) -> Value:
-    """To a new height and width. Whole factors are written as such, which serves any batch size."""
+    """Resize to a height and a width. Whole factors become scales, which suit any batch size."""
     shape = [*x.shape[:2], *(None if isinstance(size, Value) else size for size in sizes)]
     if tuple(shape) == x.shape:
         return x

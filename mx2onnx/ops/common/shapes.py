@@ -6,7 +6,7 @@ from .. import Builder, ExportError, Ints, Size, Value
 
 
 def stated_shape(g: Builder, shape: Ints | None, numpy: bool = False) -> list[Size]:
-    """A size of 0, or -1 under NumPy's rules, is one that MXNet infers from the layers after."""
+    """Read a `shape` attribute. Later layers settle a size of 0, or -1 under NumPy's rules."""
     numpy = numpy or g.numpy_shapes
     if shape is None or not (shape or numpy):
         raise ExportError(
@@ -15,7 +15,8 @@ def stated_shape(g: Builder, shape: Ints | None, numpy: bool = False) -> list[Si
         )
     if min(shape, default=0) < -1:
         raise ExportError(f"its shape {shape} has a negative size. Check the symbol file.")
-    return [g.open_size() if size < (0 if numpy else 1) else size for size in shape]
+    least_known = 0 if numpy else 1
+    return [g.open_size() if size < least_known else size for size in shape]
 
 
 def grid(g: Builder, vectors: Sequence[Value]) -> list[Value]:
@@ -30,12 +31,13 @@ def ravel(g: Builder, x: Value) -> Value:
 
 def at_least(g: Builder, x: Value, rank: int) -> Value:
     """As NumPy's atleast_1d, _2d and _3d: a vector becomes a row, and depth comes last."""
-    new_axes = [0, 2][: rank - 1] if x.rank == 1 else range(x.rank, rank)
-    return g.unsqueeze(x, *new_axes)
+    if x.rank == 1 and rank > 1:
+        return g.unsqueeze(x, 0) if rank == 2 else g.unsqueeze(x, 0, 2)
+    return g.unsqueeze(x, *range(x.rank, rank))
 
 
 def broadcast(g: Builder, x: Value, shape: Sequence[Size]) -> Value:
-    """An axis that is known not to be 1 settles the size that it is broadcast to."""
+    """Broadcast `x`. Where its size is known and is not 1, that settles the size in `shape`."""
     sizes = list(shape)
     for axis in range(-min(x.rank, len(sizes)), 0):
         if isinstance(x.shape[axis], int) and x.shape[axis] != 1:

@@ -27,8 +27,8 @@ class Window(NamedTuple):
             or min(window.pad) < 0
         ):
             raise ShapeError(
-                f"{window} needs as many items in each part, all positive but for `pad`. Check the "
-                "symbol file."
+                f"the parts of {window} must have as many items each, and all must be positive, "
+                "though `pad` may be 0. Check the symbol file."
             )
         return window
 
@@ -37,7 +37,7 @@ class Window(NamedTuple):
         return tuple(d * (k - 1) + 1 for k, d in zip(self.kernel, self.dilate))
 
     def attributes(self) -> dict[str, Ints]:
-        """As ONNX's convolutions take them."""
+        """Return the window as the attributes of ONNX's convolutions."""
         return {
             "kernel_shape": self.kernel,
             "strides": self.stride,
@@ -46,7 +46,7 @@ class Window(NamedTuple):
         }
 
     def positions(self, sizes: Shape) -> list[Size]:
-        """How many places it takes along each axis. It must fit at least once."""
+        """Count the window's positions along each axis. The window must fit at least once."""
         parts = zip(sizes, self.pad, self.reach, self.stride)
         counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
         if any(is_static(count) and count < 1 for count in counts):
@@ -70,10 +70,10 @@ def in_layout(g: Builder, y: Value, layout: Layout) -> Value:
 
 
 def checked_bias(g: Builder, bias: Value | None, no_bias: bool, channels: int) -> Value | None:
-    """The bias as a vector. MXNet also takes a column, which is how a sparse one is stored."""
+    """Return the bias as a vector. MXNet also takes a column: the form of a sparse bias."""
     if (bias is None) != no_bias:
         raise ExportError(
-            f"it has no_bias={no_bias}, and {'no' if bias is None else 'a'} bias. Check the symbol "
+            f"it has no_bias={no_bias}, but {'no' if bias is None else 'a'} bias. Check the symbol "
             "file."
         )
     if bias is not None:

@@ -31,14 +31,14 @@ def centred(g: Builder, boxes: Value, format: Format) -> Pair:
 
 
 def either(g: Builder, flags: Value) -> Value:
-    """Whether something holds along x or along y. The last axis stays, with the size 1."""
+    """Whether the flag for x or the flag for y is set. The last axis stays, with the size 1."""
     return g.Or(flags[..., :1], flags[..., 1:])
 
 
 def decode(
     g: Builder, deltas: Value, anchors: Pair, stds: Sequence[float], clip: float = -1.0
 ) -> Value:
-    """The corners of the anchors, each moved and resized by its deltas."""
+    """Move and resize each anchor by its deltas, and return the corners of the result."""
     centre, extent = anchors
     shift, growth = halves(g, deltas if set(stds) == {1} else deltas * list(stds))
     if clip > 0:
@@ -94,7 +94,7 @@ def box_encode(
 
 
 def take_rows(g: Builder, rows: Value, indices: Value) -> Value:
-    """For each item of a batch, its rows at its indices: [B, N, ...] and [B, K] to [B, K, ...]."""
+    """Gather rows within each item of a batch: [B, N, ...] and [B, K] give [B, K, ...]."""
     batch, count, *rest = rows.shape
     if batch != 1:
         indices += g.arange(batch)[:, None] * count
@@ -103,7 +103,7 @@ def take_rows(g: Builder, rows: Value, indices: Value) -> Value:
 
 @register("_contrib_box_iou")
 def box_iou(g: Builder, lhs: Value, rhs: Value, *, format: Format = "corner") -> Value:
-    """Every box of `lhs` against every box of `rhs`."""
+    """Compare every box of `lhs` with every box of `rhs`."""
 
     def area(extent: Value) -> Value:
         extent = g.Relu(extent)

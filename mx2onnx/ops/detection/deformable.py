@@ -25,8 +25,9 @@ def deformable_convolution(
     no_bias: bool = False,
     layout: Layout = None,
 ) -> Value:
-    """ONNX fades an image out around its edges. This first version reads 0 before the first pixel,
-    and repeats the last one up to the image's end.
+    """ONNX fades an image out around its edges, but this operator does not.
+
+    It reads 0 before the first pixel, and repeats the last pixel up to the image's end.
 
     Limits: two dimensions, as in MXNet. From opset 19 on it is ONNX's DeformConv, which OpenCV and
     older versions of onnxruntime lack.
@@ -108,8 +109,8 @@ def _check(
     batch, channels, *_ = g.need_shape(x, [None, per_group * groups, None, None])
     if min(groups, offset_groups) < 1 or filters % groups or channels % offset_groups != 0:
         raise ShapeError(
-            f"{filters} filters must make {groups} groups, and {channels} channels "
-            f"{offset_groups}. Check the symbol file."
+            f"its {filters} filters must divide into {groups} groups, and its {channels} channels "
+            f"into {offset_groups} deformable groups. Check the symbol file."
         )
     sizes = window.positions(x.shape[2:])
     taps = window.kernel[0] * window.kernel[1]

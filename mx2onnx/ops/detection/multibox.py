@@ -9,7 +9,7 @@ from .suppression import best_first, chosen_first, padded, survivors
 
 
 def cell_grid(g: Builder, height: Size, width: Size) -> Value:
-    """Each cell's (x, y, x, y), as [height, width, 1, 4]."""
+    """Return each cell's (x, y, x, y), as [height, width, 1, 4]."""
     xs, ys = (g.arange(size, np.float32)[:, None, None] for size in (width, height))
     return xs * [1, 0, 1, 0] + ys[:, None] * [0, 1, 0, 1]
 
@@ -27,7 +27,10 @@ def multibox_prior(
 ) -> Value:
     """Each cell has every size at the first ratio, and then the first size at the other ratios."""
     if x.rank < 4 or not sizes or not ratios:
-        raise ShapeError(f"it needs sizes, ratios and 4 axes, and its input is {x}. Check them.")
+        raise ShapeError(
+            f"it needs sizes, ratios and an input with 4 axes, but its input is {x}. Check the "
+            "symbol file and the inputs' shapes."
+        )
     height, width = x.shape[2:4]
     extent = g.as_value([width, height, width, height], np.float32)
     step = 1 / extent if min(steps) <= 0 else list(steps[::-1] * 2)
@@ -86,11 +89,11 @@ def multibox_detection(
         g,
         halves(g, best[..., 2:]),
         exists,
-        # Here an overlap that equals the threshold suppresses, and in ONNX it does not.
+        # Here an overlap that equals the threshold suppresses, but in ONNX it does not.
         float(np.nextafter(np.float32(nms_threshold), np.float32(0))),
         None if force_suppress else (g.cast(best[..., 0], np.int64), classes - 1),
     )
     ids = padded(g, g.Where(survives[..., None], best[..., :1], -1), count)
-    # Past `nms_topk`, the rows that were there before the sorting stay behind.
+    # MXNet sorts in place, so the rows past `nms_topk` keep their unsorted scores and boxes.
     rest = g.concat([best[..., 1:], g.narrow(unsorted, 1, kept, count - kept)[..., 1:]], 1)
     return g.with_shape(g.concat([ids, rest], -1), [batch, count, 6])

@@ -85,7 +85,7 @@ def _base_anchors(stride: int, scales: Floats, ratios: Floats) -> np.ndarray:
 
 
 def _repeated_survivors(g: Builder, boxes: Value, threshold: float, wanted: int) -> Value:
-    """The indices of `wanted` boxes for each image, going round the survivors."""
+    """Return `wanted` indices for each image. If too few boxes survive, they are repeated."""
     batch, count, _ = boxes.shape
     low, high = halves(g, boxes)
     everything = g.full([batch, count], True, bool)

@@ -72,7 +72,7 @@ def position_sensitive_pooling(
     pooled_size: int,
     group_size: int = 0,
 ) -> Value:
-    """A bin's mean is a product of matrices: weights for the rows, the map, and the columns'."""
+    """Compute each bin's mean as a matrix product: row weights @ map @ column weights."""
     images = _images(g, x, rois, pooled_size, output_dim)
     group_size = group_size or pooled_size
     maps = _maps_by_group(g, x, output_dim, group_size)
@@ -81,7 +81,7 @@ def position_sensitive_pooling(
     start, extent = _rounded_boxes(g, rois, spatial_scale, 0.0)
 
     def weights(axis: int, size: Size) -> Value:
-        """As [bins, regions, size]."""
+        """Return each pixel's weight in each bin along one axis, as [bins, regions, size]."""
         edges = g.arange(bins + 1, start.dtype)[:, None] * (extent[:, axis] / bins) + start[:, axis]
         pixels, edges = g.arange(size, start.dtype), edges[..., None]
         is_in = g.And(g.Greater(pixels + 1, edges[:-1]), g.Less(pixels, edges[1:]))
@@ -155,11 +155,14 @@ def _bin_moves(
 ) -> Value:
     """Each bin's (x, y) offset, as [regions, classes, 2, bins, bins]."""
     if trans is None:
-        raise ShapeError("it has no_trans=False, and no offsets. Check the symbol file.")
+        raise ShapeError("it has no_trans=False, but no offsets. Check the symbol file.")
     g.need_rank(trans, 4, what="its offsets")
     classes = int(trans.shape[1]) // 2
     if classes < 1 or channels % classes:
-        raise ShapeError(f"its offsets {trans} do not share out {channels} channels. Check them.")
+        raise ShapeError(
+            f"its {channels} channels do not divide among the classes of its offsets {trans}. "
+            "Check the inputs' shapes."
+        )
     g.need_shape(trans, [count, 2 * classes, parts, parts], "its offsets")
     moves = g.reshape(trans, [count, classes, 2, parts, parts])
     if parts == bins:
@@ -181,7 +184,7 @@ def rotated_roi_align(
     """A box is a centre, an extent and an angle in degrees.
 
     Samples have the axes [region, bin's row, bin's column, row, column]. Without a
-    `sampling_ratio`, every region gets as many as the largest needs, and the spare ones no weight.
+    `sampling_ratio`, every region gets as many samples as the largest needs. Spare ones weigh 0.
     """
     images = g.along(_images(g, x, rois, *pooled_size, columns=6), 0, 5)
     rois = _widened(g, rois)
@@ -190,7 +193,7 @@ def rotated_roi_align(
     )
 
     def samples(extent: Value, bins: int, axis: int) -> Pair:
-        """Their distances from the centre along one side of the box, and their weights."""
+        """Return the samples' distances from the centre along one side, and their weights."""
         extent = g.Max(extent, 1)
         step = extent / bins
         if sampling_ratio > 0:
@@ -226,7 +229,7 @@ def _images(g: Builder, x: Value, rois: Value, *counts: int, columns: int = 5) -
 
 
 def _maps_by_group(g: Builder, x: Value, channels: int, groups: int) -> Value:
-    """MXNet ignores any further channels."""
+    """Split the channels into [channels, groups, groups]. MXNet ignores any further ones."""
     batch, _, height, width = x.shape
     x = g.narrow(x, 1, 0, channels * groups**2)
     return g.reshape(x, [batch, channels, groups, groups, height, width])
@@ -241,13 +244,13 @@ def _rounded_boxes(g: Builder, rois: Value, scale: float, shift: float) -> Pair:
     boxes = _widened(g, rois[:, 1:])
     whole = g.Floor(g.Abs(boxes))  # ONNX's Round would send halves to even.
     whole = g.Sign(boxes) * (whole + g.Floor((g.Abs(boxes) - whole) * 2))
-    boxes = (whole + [0, 0, 1, 1]) * np.float32(scale)  # noqa: RUF005 (it is no list)
+    boxes = (whole + [0, 0, 1, 1]) * np.float32(scale)  # noqa: RUF005 (not a list)
     boxes = boxes - shift if shift else boxes
     return boxes[:, :2], g.Max(boxes[:, 2:] - boxes[:, :2], 0.1)
 
 
 def _clamped(g: Builder, at: Value, size: Size, first: float, past: float) -> Pair:
-    """The positions moved onto the map, and which lie from `first` to `size + past`."""
+    """Clip positions to the map, and tell which of them lay from `first` to `size + past`."""
     end = g.as_value(size, at.dtype)
     counts = g.And(g.GreaterOrEqual(at, first), g.LessOrEqual(at, end + past))
     return g.Min(g.Max(at, 0), end - 1), counts

@@ -11,19 +11,19 @@ _MOST_COMPARED_IN_PAIRS = 1024
 
 
 def best_first(g: Builder, scores: Value, is_valid: Value, count: Size) -> Pair:
-    """The indices of the best valid scores, ties in their order, and which of those exist."""
+    """Return the indices of the `count` best scores, and which are valid. Ties keep their order."""
     best, order = g.TopK(g.Where(is_valid, scores, -np.inf), [count], axis=1)
     return order, g.Greater(best, -np.inf)
 
 
 def chosen_first(g: Builder, is_chosen: Value, count: Size) -> Pair:
-    """The indices of the chosen items, in their order, and which of those exist."""
+    """Return `count` indices, with the chosen items first and in order, and which are chosen."""
     best, order = g.TopK(_priorities(g, is_chosen), [count], axis=1)
     return order, g.Greater(best, 0)
 
 
 def _priorities(g: Builder, is_chosen: Value) -> Value:
-    """Positive and falling along the last axis, and 0 where an item is not chosen."""
+    """Give the chosen items positive numbers that fall along the last axis, and the others 0."""
     count = is_chosen.shape[-1]
     return g.cast(is_chosen, np.float32) * g.cast(count - g.arange(count), np.float32)
 
@@ -36,13 +36,14 @@ def survivors(
     classes: tuple[Value, Size] | None = None,
     limit: Size | None = None,
 ) -> Value:
-    """Which candidates, sorted best first, no earlier survivor overlaps by more than `threshold`.
+    """Tell which candidates survive. They must be sorted with the best first.
 
-    `classes` is each box's class, from 0, and their number. `limit` ends the search early.
+    A box survives unless an earlier survivor overlaps it by more than `threshold`. `classes` holds
+    each box's class, counted from 0, and the number of classes. `limit` ends the search early.
     """
     if threshold < 0:
         raise ExportError(
-            f"its overlap threshold is {threshold}, and ONNX's NonMaxSuppression takes no negative "
+            f"its overlap threshold is {threshold}, but ONNX's NonMaxSuppression takes no negative "
             "one. Set it to 0 or more in the symbol file."
         )
     if threshold >= 1:
@@ -50,7 +51,7 @@ def survivors(
     low, high = boxes
     count = is_candidate.shape[1]
     # A box without area overlaps nothing. ONNX would turn an inverted one round, and OpenCV lets
-    # empty ones suppress each other, so they go past the operator.
+    # empty ones suppress each other, so such boxes bypass NonMaxSuppression.
     is_empty = g.And(is_candidate, either(g, g.LessOrEqual(high, low))[..., 0])
     members = g.Xor(is_candidate, is_empty)[:, None]
     if classes is not None:
@@ -70,7 +71,7 @@ def survivors(
 
 
 def padded(g: Builder, rows: Value, count: Size) -> Value:
-    """[B, K, W] to [B, count, W], with rows of -1."""
+    """Add rows of -1, to turn [B, K, W] into [B, count, W]."""
     batch, present, width = rows.shape
     if present == count:
         return rows
@@ -100,10 +101,12 @@ def box_nms(
     g.need_rank(x, at_least=2)
     *leading, count, width = x.shape
     coordinates = slice(coord_start, coord_start + 4)
-    used = [*range(coord_start, coord_start + 4), score_index, *[id_index] * (id_index >= 0)]
+    used = [*range(coord_start, coord_start + 4), score_index]
+    if id_index >= 0:
+        used.append(id_index)
     if len(set(used)) < len(used) or min(used) < 0 or max(used) >= bounds(width)[1]:
         raise ShapeError(
-            f"its coordinates, score and id must be distinct columns of {x}, and are {used}. Check "
+            f"its coordinates, score and id must be distinct columns of {x}, but are {used}. Check "
             "the input's shape."
         )
     if topk == 0 or x.size == 0:
@@ -130,7 +133,7 @@ def box_nms(
 def _classes(g: Builder, ids: Value) -> tuple[Value, Size]:
     """Number the ids from 0.
 
-    Moving each class's boxes apart would save this, but it rounds their coordinates.
+    The usual trick of shifting each class's boxes apart would round their coordinates.
     """
     ids, count = g.cast(ids, np.int32), ids.shape[1]
     if bounds(count)[1] <= _MOST_COMPARED_IN_PAIRS:

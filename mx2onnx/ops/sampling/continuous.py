@@ -8,7 +8,7 @@ from ..common.dtypes import FLOAT32, AnyDType, chosen
 from ..common.shapes import stated_shape
 from .noise import noise_type, normal, parameters, uniform
 
-# From a builder, a shape and parameters that broadcast to it, to a sample in their type.
+# Takes the builder, a shape, and parameters that broadcast to it. Returns a sample in their type.
 Sampler: TypeAlias = Callable[..., Value]
 
 refuse(

@@ -63,7 +63,7 @@ def _successes(g: Builder, trials: Value, chance: Value, shape: Shape) -> Value:
 
 
 def _before(g: Builder, x: Value, axis: int, shape: Ints) -> Value:
-    """With an axis of size 1 for each of a sample's, from `axis` on."""
+    """Insert an axis of size 1 at `axis` for each axis of a sample's `shape`."""
     return g.unsqueeze(x, *range(axis, axis + len(shape)))
 
 
@@ -74,8 +74,9 @@ def randint(
     """Limits: the range may hold 2**53 values at most."""
     if not 0 < high - low <= 2**53:
         raise ExportError(
-            f"its range is from {low} to {high}, and ONNX, which draws floats, can choose among 1 "
-            "to 2**53 values. Narrow it, or name the layer in `shapes` (--shape) to feed it in."
+            f"its range is from {low} to {high}, but ONNX draws floats, and so can choose only "
+            "among 1 to 2**53 values. Narrow it, or name the layer in `shapes` (--shape) to feed "
+            "it in."
         )
     offsets = _below(g, high - low, stated_shape(g, shape))
     return g.cast(offsets + low if low else offsets, chosen(dtype, INT32))
@@ -113,8 +114,10 @@ def choice(
     weighted: bool = False,
 ) -> Value:
     """Indices below `a`, or into the first input. The weights are the last input."""
-    if len(tensors) != (a is None) + weighted:
-        raise ExportError(f"its attributes do not fit its {len(tensors)} inputs. Check the symbol.")
+    if len(tensors) != [a is None, weighted].count(True):
+        raise ExportError(
+            f"its attributes do not fit its {len(tensors)} inputs. Check the symbol file."
+        )
     population, shape = tensors[0].size if a is None else a, size or ()
     count = product(shape)
     if population == 0 or (not replace and is_static(population) and count > population):
