@@ -9,10 +9,12 @@ from recording import PYTHON_VARIABLES, Recordings
 from mx2onnx.cli import main
 from mx2onnx.errors import ConverterError, ExportError, OpsetError
 from mx2onnx.graph.schemas import OLDEST_OPSET
+from mx2onnx.options import DEFAULT_OPSET
 from mx2onnx.testing import Case
 
 VERSIONS = {1: 10901, 2: 20000}
-OTHER_OPSETS = (OLDEST_OPSET, 13, newest_runnable_opset())
+NEWEST_OPSET = newest_runnable_opset()
+OTHER_OPSETS = (OLDEST_OPSET, 13, DEFAULT_OPSET, NEWEST_OPSET)
 
 # Those tests hold MXNet objects, so they run in the environments that have MXNet.
 collect_ignore = [] if importlib.util.find_spec("mxnet") else ["live"]
@@ -52,28 +54,42 @@ def recordings(request):
 
 @pytest.fixture
 def check_case(recordings):
-    """Holds a Case to MXNet's results and output names, at several opsets, static and dynamic."""
+    """Holds a Case to MXNet's results and output names, at several opsets, static and dynamic.
 
-    def check(case, *, mxnet=1, dynamic=True, tolerance=None, expected=None):
+    The export must be refused at opsets below `first_opset` or above `last_opset`, and at no other.
+    """
+
+    def check(
+        case,
+        *,
+        mxnet=1,
+        dynamic=True,
+        tolerance=None,
+        expected=None,
+        first_opset=OLDEST_OPSET,
+        last_opset=NEWEST_OPSET,
+    ):
+        def nearest_allowed(opset):
+            return min(max(opset, first_opset), last_opset)
+
         recordings.note_operators(case.symbol_json)
         names = None
         if expected is None:
             names, expected = recordings.run(case.symbol_json, case.arrays, mxnet)
-        try:
-            result = case.check(expected, tolerance=tolerance)
-            opset = 17
-        except OpsetError as error:
-            opset = error.needed
-            result = case.check(expected, opset=opset, tolerance=tolerance)
+        opset = nearest_allowed(DEFAULT_OPSET)
+        result = case.check(expected, opset=opset, tolerance=tolerance)
         if names is not None and len(set(names)) == len(names):
             assert [output.name for output in result.model.graph.output] == names
         if dynamic:
             case.check(expected, dynamic, opset, tolerance)
         for other in OTHER_OPSETS:
-            try:
-                case.check(expected, dynamic if other == OLDEST_OPSET else None, other, tolerance)
-            except OpsetError as error:
-                assert min(other, opset) <= error.needed <= max(other, opset)
+            shapes = dynamic if other == OLDEST_OPSET else None
+            if other != nearest_allowed(other):
+                with pytest.raises(OpsetError) as refusal:
+                    case.convert(shapes, other)
+                assert refusal.value.needed == nearest_allowed(other)
+            elif other != opset:
+                case.check(expected, shapes, other, tolerance)
         return result
 
     return check
@@ -96,13 +112,13 @@ def roundtrip(make_case, check_case):
     """`mx2onnx.testing.roundtrip`, on recorded results. `mxnet=2` takes them from MXNet 2.0.
 
     `expected` is for what MXNet cannot run on a CPU, and is derived from `mxnet_result`.
+    `first_opset` and `last_opset` state the opsets outside which the export is refused.
     """
 
-    def run(op, /, *inputs, mxnet=1, dynamic=True, tolerance=None, expected=None, **arguments):
-        case = make_case(op, *inputs, mxnet=mxnet, **arguments)
-        return check_case(
-            case, mxnet=mxnet, dynamic=dynamic, tolerance=tolerance, expected=expected
-        )
+    def run(op, /, *inputs, mxnet=1, **arguments):
+        names = ("dynamic", "tolerance", "expected", "first_opset", "last_opset")
+        checks = {name: arguments.pop(name) for name in names if name in arguments}
+        return check_case(make_case(op, *inputs, mxnet=mxnet, **arguments), mxnet=mxnet, **checks)
 
     return run
 

@@ -1,7 +1,8 @@
 """MXNet's results, kept in tests/recordings so that the suite also runs without MXNet.
 
-Each test module has one file. A result is found by a digest of the model and its arrays, so a
-changed test never meets a stale result.
+Each test module has an archive of arrays, and a manifest that describes them in text, so that a
+changed expectation shows in a diff. A result is found by a digest of the model and its arrays, so
+a changed test never meets a stale result.
 """
 
 import functools
@@ -9,6 +10,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import zipfile
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from mx2onnx.verification.mxnet.oracle import MXNetFailure, Outputs, RemoteMXNet
 
 TESTS = Path(__file__).parent
 PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
+VALUES_SHOWN = 4
 
 
 @functools.cache
@@ -40,7 +43,8 @@ class Recordings:
         name = "-".join(Path(module_path).relative_to(TESTS).with_suffix("").parts)
         self.path = TESTS / "recordings" / f"{name.replace('test_', '')}.npz"
         self.is_recording = is_recording
-        self.results, self.operators = {}, set()
+        self.manifest_path = self.path.with_suffix(".txt")
+        self.results, self.operators, self.test_names = {}, set(), {}
         self.used_results, self.used_operators = set(), set()
         if self.path.exists():
             index = read_index(self.path)
@@ -49,6 +53,9 @@ class Recordings:
             self.operators = set(index["operators"])
             for key, names in index["results"].items():
                 self.results[key] = Outputs(names, [np.load(arrays) for _ in names])
+        if self.manifest_path.exists():
+            headings = re.findall(r"^(\S+) (\w{20})$", self.manifest_path.read_text("utf-8"), re.M)
+            self.test_names = {key: test_name for test_name, key in headings}
 
     def note_operators(self, symbol_json):
         layers = with_subgraphs(read_symbol(symbol_json).layers())
@@ -56,6 +63,8 @@ class Recordings:
 
     def run(self, symbol_json, arrays, major=1, is_random=False):
         key = _digest(symbol_json, arrays, major)
+        if key not in self.used_results:
+            self.test_names[key] = _current_test_name()
         self.used_results.add(key)
         mxnet = live_mxnet(major)
         if self.is_recording:
@@ -70,10 +79,14 @@ class Recordings:
         return self.results[key]
 
     def save(self, prune):
-        kept = sorted(self.used_results & self.results.keys() if prune else self.results)
-        operators = sorted(self.used_operators | (set() if prune else self.operators))
+        if prune:
+            self.results = {k: v for k, v in self.results.items() if k in self.used_results}
+            self.operators = set()
+        self.operators |= self.used_operators
+        kept, operators = sorted(self.results), sorted(self.operators)
         if not kept and not operators:
             self.path.unlink(missing_ok=True)
+            self.manifest_path.unlink(missing_ok=True)
             return
         arrays = io.BytesIO()
         for key in kept:
@@ -83,6 +96,31 @@ class Recordings:
         with zipfile.ZipFile(self.path, "w") as archive:
             for name, data in (("index.json", json.dumps(index)), ("arrays", arrays.getvalue())):
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        self.manifest_path.write_text(self.manifest(), "utf-8")
+
+    def manifest(self):
+        """List the operators, and then each result under the first test that asks for it."""
+        lines = [f"# What {self.path.name} holds. `make record` writes both files."]
+        lines += [f"operator {op}" for op in sorted(self.operators)]
+        for test_name, key in sorted((self.test_names.get(key, "?"), key) for key in self.results):
+            lines.append(f"{test_name} {key}")
+            for name, array in zip(*self.results[key]):
+                lines.append(f"  {name}: {_describe(array)}")
+        return "\n".join(lines) + "\n"
+
+
+def _current_test_name():
+    return re.search(r"::(\w+)", os.environ["PYTEST_CURRENT_TEST"])[1]
+
+
+def _describe(array):
+    """Give the type, the shape, a digest of all the values, and the first few of them."""
+    digest = hashlib.sha256(array.tobytes()).hexdigest()[:8]
+    first = array.ravel()[:VALUES_SHOWN].tolist()
+    words = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in first]
+    if array.size > VALUES_SHOWN:
+        words.append("...")
+    return " ".join([f"{array.dtype}{list(array.shape)}", f"#{digest}", *words])
 
 
 def _run(mxnet, symbol_json, arrays):

@@ -38,4 +38,4 @@ def test_interp_with_one_knot(roundtrip):
 
 def test_interp_misfits(refused):
     refused("its list of heights", "_npi_interp", KNOTS, HEIGHTS[:2], POINTS)
-    refused("no period of 0", "_npi_interp", KNOTS, HEIGHTS, POINTS, period=0)
+    refused("period must not be 0", "_npi_interp", KNOTS, HEIGHTS, POINTS, period=0)

@@ -28,7 +28,10 @@ def fixed_channels(x, *others):
 )
 def test_align(roundtrip, attrs):
     x, rois = floats(2, 12, 6, 7), ROIS[:5] if "aligned" in attrs else ROIS
-    roundtrip("_contrib_ROIAlign", x, rois, pooled_size=(2, 3), spatial_scale=0.5, **attrs)
+    opsets = {"first_opset": 16 if "aligned" in attrs else 11, "last_opset": 21}
+    roundtrip(
+        "_contrib_ROIAlign", x, rois, pooled_size=(2, 3), spatial_scale=0.5, **attrs, **opsets
+    )
 
 
 def test_align_gives_zeros_for_a_negative_image(roundtrip, mxnet_result):
@@ -37,7 +40,7 @@ def test_align_gives_zeros_for_a_negative_image(roundtrip, mxnet_result):
     (y,) = mxnet_result("_contrib_ROIAlign", x, ROIS, **attrs)
     rois, y = ROIS.copy(), y.copy()
     rois[1], y[1] = -1, 0
-    roundtrip("_contrib_ROIAlign", x, rois, expected=[y], **attrs)
+    roundtrip("_contrib_ROIAlign", x, rois, expected=[y], last_opset=21, **attrs)
 
 
 def test_aligned_needs_opset_16(refused):
@@ -49,7 +52,7 @@ def test_aligned_needs_opset_16(refused):
 def test_pooling(roundtrip, dtype):
     rois = np.vstack([ROIS, [[-1, 0, 0, 4, 4], [2, 0, 0, 4, 4]]]).astype(dtype)
     x = floats(2, 2, 6, 7, dtype=dtype)
-    roundtrip("ROIPooling", x, rois, pooled_size=(2, 4), spatial_scale=0.5)
+    roundtrip("ROIPooling", x, rois, pooled_size=(2, 4), spatial_scale=0.5, last_opset=21)
 
 
 @pytest.mark.parametrize(

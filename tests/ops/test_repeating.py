@@ -64,6 +64,6 @@ def test_misfits(refused):
     refused("cannot be broadcast", "broadcast_to", X, shape=(4, 1, 3, 1))
     refused("are 2 and 1", "broadcast_axis", X, axis=0, size=4)
     refused("are 3 and 1", "broadcast_like", X, floats(2, 1, 1, 1))
-    refused("-2 is no size", "_npi_broadcast_to", floats(3), shape=(-2, 3))
+    refused("cannot be -2", "_npi_broadcast_to", floats(3), shape=(-2, 3))
     refused("scrambles", "_npi_repeats", X, repeats=(2,), axis=2)
     refused("-1 is no size", "tile", X, reps=(-1,))

@@ -56,7 +56,7 @@ def test_old_target_shape(roundtrip, target, keep):
         ("are 12 and 10", (2, 5)),
         ("are 6 and 4", (0, -4, -1, 4)),
         ("cannot be split", (-4, -1, -1, 0)),
-        ("means nothing", (-5,)),
+        ("not a valid size or code", (-5,)),
         ("no target shape", ()),
     ],
 )

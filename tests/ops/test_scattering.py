@@ -24,13 +24,14 @@ def test_index_copy(roundtrip, dtype):
 )
 def test_index_add_and_update(roundtrip, op, indices, shape):
     arrays = floats(3, 4, 2), np.array(indices, np.int32), floats(*shape)
-    roundtrip(op, *arrays, dynamic=[("A", "B", "C"), None, None], mxnet=2)
+    first_opset = 16 if op == "_npx_index_add" else 11
+    roundtrip(op, *arrays, dynamic=[("A", "B", "C"), None, None], mxnet=2, first_opset=first_opset)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
 def test_repeated_positions_add_up(roundtrip, dtype):
     x, values = floats(3, 2, high=9, dtype=dtype), floats(4, 2, high=9, dtype=dtype)
-    roundtrip("_npx_index_add", x, np.int64([1, 1, 0, 1]), values, mxnet=2)
+    roundtrip("_npx_index_add", x, np.int64([1, 1, 0, 1]), values, mxnet=2, first_opset=16)
 
 
 def test_misfits(refused):

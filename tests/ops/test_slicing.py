@@ -50,7 +50,7 @@ def test_slice_assign(roundtrip, mxnet_result, attrs):
 
 
 def test_misfits(refused):
-    refused("no step of 0", "slice", X, begin=(0,), end=(2,), step=(0,))
+    refused("no step may be 0", "slice", X, begin=(0,), end=(2,), step=(0,))
     refused("fewer axes than it is indexed along", "slice", X, begin=(0,) * 4, end=(1,) * 4)
     refused("do not lie within", "slice_axis", X, axis=0, begin=2, end=5)
     refused("exceeds", "slice_like", X, floats(4, 6, 3))

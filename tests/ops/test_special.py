@@ -77,7 +77,7 @@ def test_dirichlet(roundtrip, samples, alphas):
 
 def test_parameters_that_do_not_fit(refused):
     refused("must be", "_random_pdf_poisson", positive(2, 3), positive(3))
-    refused("cannot describe", "_random_pdf_poisson", positive(2), positive(2, 3))
+    refused("does not fit the samples", "_random_pdf_poisson", positive(2), positive(2, 3))
 
 
 def test_negative_scales_give_negative_densities(roundtrip):

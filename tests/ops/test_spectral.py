@@ -15,14 +15,15 @@ def fourier_matrix(length):
 @pytest.mark.parametrize("shape", [(2, 8), (2, 1, 3, 6)])
 def test_fft(roundtrip, mxnet_result, shape):
     x = floats(*shape)
-    roundtrip("_contrib_fft", x, expected=mxnet_result("dot", x, fourier_matrix(shape[-1])))
+    expected = mxnet_result("dot", x, fourier_matrix(shape[-1]))
+    roundtrip("_contrib_fft", x, expected=expected, first_opset=17)
 
 
 @pytest.mark.parametrize("shape", [(2, 8), (2, 1, 3, 6)])
 def test_ifft_is_not_normalized(roundtrip, mxnet_result, shape):
     x = floats(*shape)
     expected = mxnet_result("dot", x, fourier_matrix(shape[-1] // 2), transpose_b=True)
-    roundtrip("_contrib_ifft", x, expected=expected)
+    roundtrip("_contrib_ifft", x, expected=expected, first_opset=17)
 
 
 @pytest.mark.parametrize("shape", [(2, 5), (2, 1, 3, 5)])
