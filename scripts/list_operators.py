@@ -28,13 +28,15 @@ def named(op):
 def limits(converter):
     function = getattr(converter.function, "func", converter.function)
     text = " ".join((inspect.getdoc(function) or "").partition("Limits:")[2].split())
-    is_name = text.startswith(("onnx", "int", "uint", "float1", "float3", "float6", "arg"))
+    is_name = text.startswith(
+        ("onnx", "int8", "int32", "int64", "uint", "float1", "float3", "float6", "arg")
+    )
     return (text if is_name else text[:1].upper() + text[1:]).replace("|", r"\|")
 
 
 def family(converter):
     name = converter.module.removeprefix("mx2onnx.ops.").removeprefix("common.")
-    return name.replace("_", " ").capitalize()
+    return name.replace("_", " ").replace(".", ": ").capitalize()
 
 
 def render():

@@ -95,7 +95,9 @@ def _neighbours(g: Builder, x: Value, dilation: Value, w: int, symmetric: bool) 
 def window_scores(
     g: Builder, query: Value, key: Value, dilation: Value, *, w: int, symmetric: bool
 ) -> Value:
-    """Limits: it holds a copy of the keys for each item of the window."""
+    """Limits: memory grows with the window, since the keys are copied once for each of its
+    positions.
+    """
     g.need_rank(query, 4)
     g.need_shape(key, query.shape, "its key")
     scores = matmul(g, _neighbours(g, key, dilation, w, symmetric), query[..., None])
@@ -106,7 +108,9 @@ def window_scores(
 def window_context(
     g: Builder, score: Value, value: Value, dilation: Value, *, w: int, symmetric: bool
 ) -> Value:
-    """Limits: it holds a copy of the values for each item of the window."""
+    """Limits: memory grows with the window, since the values are copied once for each of its
+    positions.
+    """
     g.need_rank(value, 4)
     g.need_shape(score, [*value.shape[:3], None], "its score")
     context = matmul(g, score[..., None, :], _neighbours(g, value, dilation, w, symmetric))

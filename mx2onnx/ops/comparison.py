@@ -79,7 +79,8 @@ def allclose(
 def constraint_check(g: Builder, holds: Value, *, msg: str = "Constraint violated.") -> Value:
     """Give True, or fail. ONNX has no assertion, so a violation becomes an index out of range.
 
-    Limits: the error lacks `msg`, and runtimes that do not check indices raise none.
+    Limits: the runtime reports an index out of range in place of `msg`. A runtime that does not
+    check indices reports nothing.
     """
     violations = count_false(g, g.cast(holds, bool))
     if violations.is_constant and violations.numpy():

@@ -50,14 +50,18 @@ def normalize(
 
 @register("_image_flip_left_right")
 def flip_left_right(g: Builder, x: Value) -> Value:
-    """Limits: the middle of an odd width is kept, as in 2.0. MXNet 1.9.1 may leave it unwritten."""
+    """Limits: with an odd width, MXNet 1.9.1 may leave the middle column unwritten. The export
+    keeps that column, as 2.0 does.
+    """
     g.need_rank(x, 3)
     return g.flip(x, 1)
 
 
 @register("_image_flip_top_bottom")
 def flip_top_bottom(g: Builder, x: Value) -> Value:
-    """Limits: the middle of an odd height is kept, as in 2.0. 1.9.1 may leave it unwritten."""
+    """Limits: with an odd height, MXNet 1.9.1 may leave the middle row unwritten. The export keeps
+    that row, as 2.0 does.
+    """
     g.need_rank(x, 3)
     return g.flip(x, 0)
 

@@ -79,7 +79,7 @@ def sync_batch_norm(
     output_mean_var: bool = False,
     ndev: int = 1,
 ) -> Value | tuple[Value, ...]:
-    """Limits: only the first output. MXNet leaves the others unwritten at inference."""
+    """Limits: only the first output can be used. MXNet leaves the others unwritten at inference."""
     return batch_norm(g, x, gamma, beta, mean, variance, eps=eps, fix_gamma=fix_gamma)
 
 
@@ -101,7 +101,7 @@ def batch_norm_with_relu(
     min_calib_range: float | None = None,
     max_calib_range: float | None = None,
 ) -> Value:
-    """Limits: only the first output."""
+    """Limits: only the first output can be used."""
     y = batch_norm(g, x, gamma, beta, mean, variance, eps=eps, fix_gamma=fix_gamma, axis=axis)
     return g.Relu(y)
 

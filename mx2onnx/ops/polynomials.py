@@ -44,7 +44,9 @@ def interp(
     x_scalar: float = 0.0,
     x_is_scalar: bool = False,
 ) -> Value:
-    """Limits: without a period, the knots must ascend. Memory grows as points times knots."""
+    """Limits: without a period, the known x values must ascend. Memory grows as their number times
+    the number of points.
+    """
     g.need_rank(knots, 1, what="its list of knots")
     (count,) = g.need_shape(heights, knots.shape, "its list of heights")
     if count == 0:

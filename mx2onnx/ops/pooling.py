@@ -35,7 +35,7 @@ def pooling(
     layout: Layout = None,
     output_size: Ints | None = None,
 ) -> Value:
-    """Limits: `output_size`, which 2.0 lists for the sake of adaptive pooling, must be None."""
+    """Limits: `output_size` must be None. MXNet 2.0 uses it only for adaptive pooling."""
     if output_size is not None:
         raise ExportError("it has an `output_size`. Use _contrib_AdaptiveAvgPooling2D for that.")
     if pool_type == "lp" and p_value not in (1, 2, 3):
@@ -113,8 +113,8 @@ def adaptive_average_pooling(
 ) -> Value:
     """MXNet 2.0 gives this operator all of Pooling's attributes, but reads only `output_size`.
 
-    Limits: unless the sizes are fixed and the output's divide the input's, it is a matrix product,
-    so an infinity or NaN spreads through its channel.
+    Limits: it becomes a matrix product, unless the height and width are fixed multiples of the
+    output's. In that product, one infinity or NaN spreads through its whole channel.
     """
     g.need_rank(x, 4)
     counts = (output_size * 2)[:2] if output_size and len(output_size) <= 2 else (1, 1)

@@ -59,7 +59,9 @@ def np_reshape(g: Builder, x: Value, *, newshape: Ints, order: Literal["C"] = "C
 
 @register("_contrib_dynamic_reshape")
 def dynamic_reshape(g: Builder, x: Value, shape: Value) -> Value:
-    """Limits: a shape that is computed at run time may hold no codes but 0 and -1."""
+    """Limits: if the shape is computed at run time, the only special numbers that it may hold are 0
+    and -1.
+    """
     g.need_rank(shape, 1, what="its shape")
     if shape.is_constant:
         return reshape(g, x, shape=tuple(int(code) for code in shape.numpy()))
@@ -189,7 +191,8 @@ def np_squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
 def squeeze(g: Builder, x: Value, *, axis: Ints | None = None) -> Value:
     """The result has one axis at least.
 
-    Limits: without `axis`, a dynamic axis that may be 1 must be the only one that is left.
+    Limits: without `axis`, a dynamic axis that may be 1 would make the rank vary. It is refused,
+    unless all the other axes have the size 1.
     """
     if axis is None and x.shape.count(1) == x.rank - 1:
         axis = tuple(position for position, size in enumerate(x.shape) if size == 1)

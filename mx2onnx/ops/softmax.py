@@ -114,8 +114,8 @@ def softmax_output(
 ) -> Value:
     """By default, all axes but the first count as one.
 
-    Limits: with other than two axes, MXNet's MKLDNN kernel may take only the last. The
-    export agrees with the plain kernel, which is the one that training uses.
+    Limits: if the input has more than two axes, MXNet's MKLDNN kernel may normalize only the last
+    one. The export agrees with the plain kernel, which is the one that training uses.
     """
     if multi_output or preserve_shape:
         return g.Softmax(x, axis=1 if multi_output else -1)

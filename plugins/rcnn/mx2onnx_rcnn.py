@@ -29,7 +29,9 @@ def proposal(
             "these params."
         )
     if feat_stride < 1 or min(scales, default=0) <= 0 or min(ratios, default=0) <= 0:
-        raise ExportError("it needs a positive feat_stride, scales and ratios. Check the symbol.")
+        raise ExportError(
+            "its feat_stride, scales and ratios must be positive. Check the symbol file."
+        )
     is_from_2016 = {rpn_pre_nms_top_n, rpn_post_nms_top_n, threshold, rpn_min_size} == {None}
     if is_from_2016:
         g.warn(
