@@ -66,4 +66,4 @@ def test_misfits(refused):
     refused("are 3 and 1", "broadcast_like", X, floats(2, 1, 1, 1))
     refused("cannot be -2", "_npi_broadcast_to", floats(3), shape=(-2, 3))
     refused("scrambles", "_npi_repeats", X, repeats=(2,), axis=2)
-    refused("-1 is no size", "tile", X, reps=(-1,))
+    refused("cannot be -1", "tile", X, reps=(-1,))
