@@ -44,7 +44,9 @@ def recordings(request):
     recordings = Recordings(request.path, config.getoption("--record"))
     yield recordings
     is_whole = request.session.testsfailed == failed_before and not (
-        config.option.keyword or config.option.lf or any("::" in path for path in config.args)
+        config.option.keyword
+        or config.getoption("lf", False)
+        or any("::" in path for path in config.args)
     )
     if recordings.is_recording:
         recordings.save(prune=is_whole)

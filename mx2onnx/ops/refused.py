@@ -3,7 +3,7 @@
 from . import refuse
 
 refuse(
-    """CTCLoss _contrib_MultiBoxTarget _contrib_hawkesll WarpCTC""",
+    """CTCLoss _contrib_MultiBoxTarget _contrib_hawkesll WarpCTC _sample_unique_zipfian""",
     "It computes a training loss or its targets from labels. Cut the model at its predictions "
     "with --outputs, or export the deploy symbol.",
 )

@@ -117,7 +117,6 @@ def test_dropouts_are_neither_folded_nor_merged(make_case):
     ones = weight(np.ones(200, np.float32))
     first, second = (layer("Dropout", ones, mode="always") for _ in range(2))
     result = make_case("elemwise_sub", first, second).run()
-    assert result.op_types.count("RandomUniform") == 2
     assert set(result.outputs[0]) == {-2, 0, 2}
 
 

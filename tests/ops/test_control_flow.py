@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from distributions import FALSE_ALARM, assert_independent, p_value
+from scipy import stats
 
 from mx2onnx.errors import ExportError
 from mx2onnx.testing import Case, floats
@@ -170,14 +172,23 @@ def test_branches_of_different_sizes(check_case, limit):
     check_case(case_of(heads, **COUNTING))
 
 
-@pytest.mark.parametrize("op", ["_random_uniform_like", "_random_normal_like"])
-def test_two_bodies_draw_their_own_numbers(op):
+@pytest.mark.parametrize(
+    ("op", "attrs", "law"),
+    [
+        ("_random_uniform_like", {}, stats.uniform()),
+        ("_random_normal_like", {}, stats.norm()),
+        ("_random_gamma", {"alpha": 0.5, "shape": 8000}, stats.gamma(0.5)),
+        ("_random_poisson_like", {"lam": 6}, stats.poisson(6)),
+        ("_random_poisson_like", {"lam": 60}, stats.poisson(60)),
+    ],
+)
+def test_each_body_and_each_step_draws_its_own_numbers(op, attrs, law):
     """onnxruntime seeds nodes alike if they have the same place in their subgraphs."""
-    heads = [foreach(graph(node(op, "item")), ["x"], data=[0])[0] for _ in range(2)]
-    steps = np.concatenate(case_of(heads, x=floats(2, 8000)).run().outputs)
-    assert np.abs(np.corrcoef(steps) - np.eye(4)).max() < 0.1
-    mean, deviation = (0.5, 12**-0.5) if "uniform" in op else (0, 1)
-    np.testing.assert_allclose([steps.mean(), steps.std()], [mean, deviation], atol=0.05)
+    draw = node(op, "item", **attrs) if op.endswith("like") else add("item", node(op, **attrs))
+    heads = [foreach(graph(draw), ["x"], data=[0])[0] for _ in range(2)]
+    steps = np.concatenate(case_of(heads, x=np.zeros((2, 8000), np.float32)).run().outputs)
+    assert_independent(*steps)
+    assert p_value(steps, law) > FALSE_ALARM
 
 
 @pytest.mark.parametrize(

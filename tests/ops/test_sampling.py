@@ -1,166 +1,320 @@
-"""Samples are compared with one recorded draw of MXNet's, by the largest gap between their CDFs."""
+"""Our samples, and one recorded sample of MXNet's, must fit the same scipy.stats distribution."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from distributions import FALSE_ALARM, assert_independent, draws, p_value
+from scipy import special, stats
 
 from mx2onnx.testing import floats, layer, weight
-from mx2onnx.verification.runtime import Session
 
 COUNT = 1500
-# By the DKW inequality, a fresh sample of 20 * COUNT strays 0.025 from its distribution with a
-# chance of 1e-16. The recorded ones are fixed, and leave that much room.
-REPEATS, LARGEST_GAP = 20, 0.075
 PAIR = (COUNT, 2)
 LOW, HIGH = np.float32([-1, 2]), np.float32([0.5, 3])
 CHANCES = np.float32([[0.1, 0, 0.6, 0.3], [0.5, 0.25, 0.25, 0]])
 VARIANTS = [(None, 17), (True, 11), (None, 21)]
+# MXNet's samples are fixed, so they can be held to a stricter level.
+RECORDED_FALSE_ALARM = 1e-5
 
 
-def draws(case, dynamic=None, opset=17, repeats=REPEATS):
-    """Each output's values in several runs of one session, along a new first axis."""
-    model = case.run(dynamic, opset).model
-    session = Session(model.SerializeToString(), threads=1)
-    feed = {value.name: case.arrays[value.name] for value in model.graph.input}
-    return [np.stack(runs) for runs in zip(*(session.run(feed) for _ in range(repeats)))]
+def classes_of(chances):
+    chances = np.float64(chances)
+    return stats.rv_discrete(values=(np.arange(len(chances)), chances / chances.sum()))
 
 
-def gap(ours, theirs):
-    ours, theirs = np.sort(ours, axis=None), np.sort(theirs, axis=None)
-    points = np.concatenate([ours, theirs])
-    a, b = (np.searchsorted(side, points, "right") / side.size for side in (ours, theirs))
-    return np.abs(a - b).max()
+def with_mean(mu, alpha):
+    """Return MXNet's generalized negative binomial."""
+    return stats.nbinom(1 / alpha, 1 / (1 + alpha * mu)) if alpha else stats.poisson(mu)
 
 
 @pytest.fixture
-def same_distribution(make_case, mxnet_result):
-    """The axis of size COUNT holds samples, and each place along the others is a distribution."""
+def follows(make_case, mxnet_result):
+    """The axis of size COUNT holds samples. `laws` has one for each place along the others."""
 
-    def check(op, *inputs, **arguments):
+    def columns(sample):
+        count_axis = sample.shape.index(COUNT)
+        return np.moveaxis(sample, count_axis, -1).reshape(-1, COUNT)
+
+    def check(laws, op, *inputs, **arguments):
+        laws = laws if isinstance(laws, list) else [laws]
         expected = mxnet_result(op, *inputs, is_random=True, **arguments)
+        for column, law in zip(columns(expected[0]), laws, strict=True):
+            assert p_value(column, law) > RECORDED_FALSE_ALARM, "MXNet has another distribution"
         for dynamic, opset in VARIANTS:
-            found = draws(make_case(op, *inputs, **arguments), dynamic, opset)
+            found = draws(make_case(op, *inputs, **arguments), dynamic, opset, repeats=10)
             for ours, theirs in zip(found, expected, strict=True):
                 assert (ours.dtype, ours.shape[1:]) == (theirs.dtype, theirs.shape)
                 assert np.isfinite(ours).all()
                 assert not np.array_equal(ours[0], ours[1])
-                axis = theirs.shape.index(COUNT)
-                ours, theirs = np.moveaxis(ours, axis + 1, 1), np.moveaxis(theirs, axis, 0)
-                for place in np.ndindex(theirs.shape[1:]):
-                    a, b = ours[(..., *place)], theirs[(..., *place)]
-                    if a.dtype.kind == "f":  # Logarithms of equal numbers differ in the last bit.
-                        a, b = (side.astype(np.float64).round(3) for side in (a, b))
-                    assert gap(a, b) < LARGEST_GAP
+            samples = np.hstack([columns(run) for run in found[0]])
+            for column, law in zip(samples, laws, strict=True):
+                assert p_value(column, law) > FALSE_ALARM
         return found
 
     return check
 
 
 @pytest.mark.parametrize(
-    ("op", "attrs"),
+    ("right", "wrong"),
     [
-        ("_random_uniform", {}),
-        ("_random_uniform", {"low": -3, "high": 5, "dtype": "float16"}),
-        ("_random_normal", {"loc": 2, "scale": 3, "dtype": "None"}),
-        ("_random_normal", {"dtype": "float64"}),
-        ("_random_exponential", {"lam": 4}),
-        ("_random_randint", {"low": -2, "high": 3}),
-        ("_random_randint", {"low": 2**40, "high": 2**41, "dtype": "int64"}),
-        ("_random_binomial", {"n": 7, "p": 0.3, "mxnet": 2}),
+        (stats.norm(0, 1), stats.norm(0, 1.15)),
+        (stats.expon(0, 1), stats.expon(0, 0.85)),
+        (stats.gamma(2.5), stats.gamma(2.7)),
+        (stats.poisson(3), stats.poisson(3.2)),
+        (stats.poisson(3), stats.binom(10, 0.3)),
     ],
-    ids=str,
 )
-def test_with_a_stated_shape(same_distribution, op, attrs):
-    same_distribution(op, shape=(COUNT,), **attrs)
+def test_the_fit_notices_a_small_error(right, wrong):
+    assert p_value(right.rvs(10 * COUNT, random_state=0), right) > 0.001
+    assert p_value(wrong.rvs(10 * COUNT, random_state=0), right) < FALSE_ALARM
 
 
 @pytest.mark.parametrize(
-    ("op", "attrs"),
+    ("op", "attrs", "law"),
     [
-        ("_random_uniform_like", {"low": 1, "high": 4}),
-        ("_random_normal_like", {"loc": -1, "scale": 0.5}),
-        ("_random_exponential_like", {"lam": 0.5}),
-    ],
-    ids=str,
-)
-def test_like(same_distribution, op, attrs):
-    same_distribution(op, np.zeros((COUNT, 1), np.float16), **attrs)
-
-
-def test_per_element(same_distribution):
-    same_distribution("_sample_uniform", LOW, HIGH, shape=(COUNT,))
-    same_distribution("_sample_normal", LOW[None], HIGH[None], shape=(COUNT, 1), dtype="float16")
-    same_distribution("_sample_normal", np.ones(COUNT), np.full(COUNT, 2.0))
-    same_distribution("_sample_exponential", HIGH, shape=COUNT)
-    same_distribution("_sample_binomial", np.float32([3, 9]), HIGH / 4, shape=COUNT, mxnet=2)
-
-
-@pytest.mark.parametrize(
-    ("op", "inputs", "attrs"),
-    [
-        ("_npi_uniform", [HIGH], {"low": -1, "high": None, "size": PAIR}),
-        ("_npi_uniform", [], {"low": 1, "high": -1, "size": COUNT, "dtype": "float16"}),
-        ("_npi_uniform_n", [LOW, HIGH], {"low": None, "high": None, "size": COUNT}),
-        ("_npi_normal", [LOW], {"loc": None, "scale": 2, "size": (-2, COUNT), "mxnet": 2}),
-        ("_npi_normal", [np.zeros((COUNT, 1)), HIGH.astype("f8")], {"loc": None, "scale": None}),
-        ("_npi_normal_n", [HIGH], {"loc": 1, "scale": None, "size": COUNT}),
-        ("_npi_laplace", [HIGH], {"loc": 1, "scale": None, "size": PAIR, "mxnet": 2}),
-        ("_npi_gumbel", [LOW], {"loc": None, "scale": 2, "size": PAIR}),
-        ("_npi_logistic", [], {"loc": 1, "scale": 2, "size": COUNT}),
-        ("_npi_exponential", [HIGH], {"scale": None, "size": PAIR}),
-        ("_npi_rayleigh", [], {"scale": 2, "size": COUNT}),
-        ("_npi_pareto", [], {"a": 3, "size": COUNT}),
-        ("_npi_weibull", [HIGH], {"size": PAIR}),
-        ("_npi_powerd", [], {"a": 3, "size": COUNT}),
+        ("_random_uniform", {}, stats.uniform()),
+        ("_random_uniform", {"low": -3, "high": 5, "dtype": "float16"}, stats.uniform(-3, 8)),
+        ("_random_normal", {"loc": 2, "scale": 3, "dtype": "None"}, stats.norm(2, 3)),
+        ("_random_normal", {"dtype": "float64"}, stats.norm()),
+        ("_random_exponential", {"lam": 4}, stats.expon(0, 1 / 4)),
+        ("_random_randint", {"low": -2, "high": 3}, stats.randint(-2, 3)),
+        (
+            "_random_randint",
+            {"low": 2**40, "high": 2**41, "dtype": "int64"},
+            stats.randint(2**40, 2**41),
+        ),
+        ("_random_binomial", {"n": 7, "p": 0.3, "mxnet": 2}, stats.binom(7, 0.3)),
+        ("_random_gamma", {"alpha": 0.4, "beta": 3, "dtype": "float64"}, stats.gamma(0.4, 0, 3)),
+        ("_random_poisson", {"lam": 30, "dtype": "float16"}, stats.poisson(30)),
+        ("_random_negative_binomial", {"k": 3, "p": 0.2}, stats.nbinom(3, 0.2)),
+        ("_random_generalized_negative_binomial", {"mu": 6, "alpha": 0.3}, with_mean(6, 0.3)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_numpy_mode(same_distribution, op, inputs, attrs):
-    same_distribution(op, *inputs, **attrs)
+def test_with_a_stated_shape(follows, op, attrs, law):
+    follows(law, op, shape=(COUNT,), **attrs)
 
 
-def test_bernoulli(same_distribution):
-    attrs = {"prob": None, "logit": None, "size": PAIR}
-    same_distribution("_npi_bernoulli", HIGH / 4, **attrs, is_logit=False, dtype="bool")
-    same_distribution("_npi_bernoulli", LOW, **attrs, is_logit=True, dtype="int32")
-    same_distribution("_npi_bernoulli", **{**attrs, "prob": 0.2}, is_logit=False)
-    same_distribution("_npi_bernoulli", **{**attrs, "logit": 0.9}, is_logit=True)
+@pytest.mark.parametrize(
+    ("op", "attrs", "law"),
+    [
+        ("_random_uniform_like", {"low": 1, "high": 4}, stats.uniform(1, 3)),
+        ("_random_normal_like", {"loc": -1, "scale": 0.5}, stats.norm(-1, 0.5)),
+        ("_random_exponential_like", {"lam": 0.5}, stats.expon(0, 2)),
+        ("_random_gamma_like", {"alpha": 3, "beta": 0.5}, stats.gamma(3, 0, 0.5)),
+        ("_random_poisson_like", {"lam": 2.5}, stats.poisson(2.5)),
+        ("_random_negative_binomial_like", {"k": 5, "p": 0.6}, stats.nbinom(5, 0.6)),
+        ("_random_generalized_negative_binomial_like", {"mu": 4, "alpha": 2}, with_mean(4, 2)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_like(follows, op, attrs, law):
+    follows(law, op, np.zeros((COUNT, 1), np.float16), **attrs)
+
+
+def test_per_element(follows):
+    follows([*map(stats.uniform, LOW, HIGH - LOW)], "_sample_uniform", LOW, HIGH, shape=(COUNT,))
+    normals = [*map(stats.norm, LOW, HIGH)]
+    follows(normals, "_sample_normal", LOW[None], HIGH[None], shape=(COUNT, 1), dtype="float16")
+    follows(stats.norm(1, 2), "_sample_normal", np.ones(COUNT), np.full(COUNT, 2.0))
+    follows([stats.expon(0, 1 / lam) for lam in HIGH], "_sample_exponential", HIGH, shape=COUNT)
+    binomials = [stats.binom(3, 0.125), stats.binom(9, 0.75)]
+    follows(binomials, "_sample_binomial", np.float32([3, 9]), HIGH / 4, shape=COUNT, mxnet=2)
+
+
+def test_gamma_and_poisson_per_element(follows):
+    gammas = [stats.gamma(0.5, 0, 2), stats.gamma(3, 0, 5)]
+    follows(gammas, "_sample_gamma", HIGH, LOW + 3, shape=COUNT)
+    follows([stats.poisson(4), stats.poisson(24)], "_sample_poisson", HIGH * 8, shape=COUNT)
+    follows(stats.poisson(7), "_sample_poisson", np.full(COUNT, 7, np.int32), dtype="float64")
+    counts = [stats.nbinom(2, 0.125), stats.nbinom(5, 0.75)]
+    follows(counts, "_sample_negative_binomial", LOW + 3, HIGH / 4, shape=COUNT)
+    counts = [with_mean(4, 0), with_mean(24, 3)]
+    follows(counts, "_sample_generalized_negative_binomial", HIGH * 8, LOW + 1, shape=COUNT)
+
+
+# Each method changes course at a shape of 1 and at a rate of 10.
+SIZES = [0.01, 0.3, 0.99, 1, 2.5, 9.99, 10, 37, 1e3, 1e6]
+
+
+@pytest.mark.parametrize(
+    ("op", "law", "rows"),
+    [
+        (
+            "_sample_gamma",
+            lambda alpha, scale: stats.gamma(alpha, 0, scale),
+            [*zip(SIZES, reversed(SIZES)), (0.01, 0.01), (1e6, 1e6)],
+        ),
+        ("_sample_poisson", stats.poisson, [(rate,) for rate in SIZES]),
+        (
+            "_sample_negative_binomial",
+            stats.nbinom,
+            [(0.01, 0.01), (0.01, 0.9), (1, 1e-5), (7, 0.4), (1e6, 0.5), (1e6, 0.99999)],
+        ),
+        (
+            "_sample_generalized_negative_binomial",
+            with_mean,
+            [(0.01, 0.01), (0.01, 100), (10, 1e-6), (1e6, 1e-6), (1e6, 0.01), (1e3, 100)],
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_parameters_from_a_hundredth_to_a_million(make_case, op, law, rows):
+    """MXNet's own float32 arithmetic is too coarse for the largest, so scipy alone is the judge."""
+    rows = np.float32(rows)
+    (runs,) = draws(make_case(op, *rows.T, shape=20_000), repeats=2)
+    for index, row in enumerate(rows.tolist()):
+        assert p_value(runs[:, index], law(*row)) > FALSE_ALARM, row
+
+
+def test_students_t_as_gluonts_builds_it(make_case):
+    nu, zeros = np.full(20_000, 2.5, np.float32), np.zeros(20_000, np.float32)
+    precision = layer("_sample_gamma", nu / 2, 2 / nu)
+    (runs,) = draws(make_case("_sample_normal", zeros, layer("rsqrt", precision)), True, repeats=3)
+    assert p_value(runs, stats.t(2.5)) > FALSE_ALARM
+
+
+def test_degenerate_parameters_give_zeros_and_nan_gives_nan(make_case, mxnet_result):
+    zero, one, nan = np.float32([[0], [1], [np.nan]])
+    for op, inputs in [
+        ("_sample_gamma", [zero, one]),
+        ("_sample_gamma", [one, zero]),
+        ("_sample_poisson", [zero]),
+        ("_sample_negative_binomial", [one + 2, one]),
+        ("_sample_generalized_negative_binomial", [zero, one]),
+    ]:
+        make_case(op, *inputs, shape=50).check(mxnet_result(op, *inputs, shape=50))
+        assert np.isnan(make_case(op, nan, *inputs[1:]).run().outputs[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attrs", "laws"),
+    [
+        (
+            "_npi_uniform",
+            [HIGH],
+            {"low": -1, "high": None, "size": PAIR},
+            [stats.uniform(-1, 1.5), stats.uniform(-1, 4)],
+        ),
+        (
+            "_npi_uniform",
+            [],
+            {"low": 1, "high": -1, "size": COUNT, "dtype": "float16"},
+            stats.uniform(-1, 2),
+        ),
+        (
+            "_npi_uniform_n",
+            [LOW, HIGH],
+            {"low": None, "high": None, "size": COUNT},
+            [*map(stats.uniform, LOW, HIGH - LOW)],
+        ),
+        (
+            "_npi_normal",
+            [LOW],
+            {"loc": None, "scale": 2, "size": (-2, COUNT), "mxnet": 2},
+            [stats.norm(loc, 2) for loc in LOW],
+        ),
+        (
+            "_npi_normal",
+            [np.zeros((COUNT, 1)), HIGH.astype("f8")],
+            {"loc": None, "scale": None},
+            [stats.norm(0, scale) for scale in HIGH],
+        ),
+        (
+            "_npi_normal_n",
+            [HIGH],
+            {"loc": 1, "scale": None, "size": COUNT},
+            [stats.norm(1, scale) for scale in HIGH],
+        ),
+        (
+            "_npi_laplace",
+            [HIGH],
+            {"loc": 1, "scale": None, "size": PAIR, "mxnet": 2},
+            [stats.laplace(1, scale) for scale in HIGH],
+        ),
+        (
+            "_npi_gumbel",
+            [LOW],
+            {"loc": None, "scale": 2, "size": PAIR},
+            [stats.gumbel_r(loc, 2) for loc in LOW],
+        ),
+        ("_npi_logistic", [], {"loc": 1, "scale": 2, "size": COUNT}, stats.logistic(1, 2)),
+        (
+            "_npi_exponential",
+            [HIGH],
+            {"scale": None, "size": PAIR},
+            [stats.expon(0, scale) for scale in HIGH],
+        ),
+        ("_npi_rayleigh", [], {"scale": 2, "size": COUNT}, stats.rayleigh(0, 2)),
+        ("_npi_pareto", [], {"a": 3, "size": COUNT}, stats.lomax(3)),
+        ("_npi_weibull", [HIGH], {"size": PAIR}, [*map(stats.weibull_min, HIGH)]),
+        ("_npi_powerd", [], {"a": 3, "size": COUNT}, stats.powerlaw(3)),
+        (
+            "_npi_gamma",
+            [HIGH],
+            {"shape": None, "scale": 2, "size": PAIR},
+            [stats.gamma(alpha, 0, 2) for alpha in HIGH],
+        ),
+        (
+            "_npi_gamma",
+            [HIGH],
+            {"shape": 4, "scale": None, "size": (-2, COUNT), "dtype": "float64", "mxnet": 2},
+            [stats.gamma(4, 0, scale) for scale in HIGH],
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_numpy_mode(follows, op, inputs, attrs, laws):
+    follows(laws, op, *inputs, **attrs)
+
+
+def test_bernoulli(follows):
+    def check(chances, *inputs, **attrs):
+        attrs = {"prob": None, "logit": None, "size": PAIR, **attrs}
+        follows([*map(stats.bernoulli, chances)], "_npi_bernoulli", *inputs, **attrs)
+
+    check(HIGH / 4, HIGH / 4, is_logit=False, dtype="bool")
+    check(special.expit(LOW), LOW, is_logit=True, dtype="int32")
+    check([0.2, 0.2], prob=0.2, is_logit=False)
+    check(special.expit([0.9, 0.9]), logit=0.9, is_logit=True)
 
 
 @pytest.mark.parametrize(("op", "mxnet"), [("_sample_multinomial", 1), ("_sample_categorical", 2)])
-def test_classes_and_their_probabilities(same_distribution, op, mxnet):
-    classes, logs = same_distribution(
-        op, CHANCES, shape=COUNT, get_prob=True, outputs=2, mxnet=mxnet
-    )
+def test_classes_and_their_probabilities(follows, op, mxnet):
+    laws = [*map(classes_of, CHANCES)]
+    classes, logs = follows(laws, op, CHANCES, shape=COUNT, get_prob=True, outputs=2, mxnet=mxnet)
     np.testing.assert_allclose(np.exp(logs), CHANCES[[[0], [1]], classes], rtol=1e-5)
-    same_distribution(op, np.tile(CHANCES[0], (COUNT, 1)), dtype="float32", mxnet=mxnet)
+    follows(laws[0], op, np.tile(CHANCES[0], (COUNT, 1)), dtype="float32", mxnet=mxnet)
 
 
-def test_counts(same_distribution):
-    (counts,) = same_distribution(
-        "_sample_multinomial", np.float32([4, 9]), CHANCES, shape=COUNT, mxnet=2
-    )
+def test_counts(follows):
+    trials = np.float32([4, 9])
+    laws = [stats.binom(n, p) for n, chances in zip(trials, CHANCES) for p in chances]
+    (counts,) = follows(laws, "_sample_multinomial", trials, CHANCES, shape=COUNT, mxnet=2)
     assert (counts.sum(-1) == [[4], [9]]).all()
-    same_distribution("_npi_multinomial", n=6, pvals=(0.2, 0.3, 0.1), size=COUNT)
-    same_distribution("_npi_multinomial", CHANCES[1], n=3, size=COUNT)
+    laws = [stats.binom(6, p) for p in (0.2, 0.3, 0.5)]  # The last class takes what is left.
+    follows(laws, "_npi_multinomial", n=6, pvals=(0.2, 0.3, 0.1), size=COUNT)
+    laws = [stats.binom(3, p) for p in CHANCES[1]]
+    follows(laws, "_npi_multinomial", CHANCES[1], n=3, size=COUNT)
 
 
-def test_choice_with_replacement(same_distribution):
-    same_distribution("_npi_choice", a=5, size=COUNT)
-    same_distribution("_npi_choice", floats(3), a=None, size=COUNT)
-    same_distribution("_npi_choice", CHANCES[0], a=4, size=COUNT, weighted=True)
+def test_choice_with_replacement(follows):
+    follows(stats.randint(0, 5), "_npi_choice", a=5, size=COUNT)
+    follows(stats.randint(0, 3), "_npi_choice", floats(3), a=None, size=COUNT)
+    follows(classes_of(CHANCES[0]), "_npi_choice", CHANCES[0], a=4, size=COUNT, weighted=True)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_choice_without_replacement(same_distribution, weighted):
-    weights = np.linspace(0, 1, 2 * COUNT, dtype=np.float32) / COUNT
-    (chosen,) = same_distribution(
-        "_npi_choice",
-        *[weights] * weighted,
-        a=2 * COUNT,
-        size=COUNT,
-        replace=False,
-        weighted=weighted,
-    )
+def test_choice_without_replacement(follows, weighted):
+    """So few are chosen that each pick has almost the distribution of the first."""
+    weights = np.linspace(0, 2, 100 * COUNT) / (100 * COUNT)
+    law = stats.randint(0, len(weights))
+    if weighted:
+        law = SimpleNamespace(pmf=None, cdf=lambda index: ((index + 1) / len(weights)) ** 2)
+    inputs = [np.float32(weights)] if weighted else []
+    attrs = {"a": len(weights), "size": COUNT, "replace": False, "weighted": weighted}
+    (chosen,) = follows(law, "_npi_choice", *inputs, **attrs)
     assert all(len(set(run)) == COUNT for run in chosen)
 
 
@@ -171,7 +325,27 @@ def test_shuffle_moves_whole_rows_to_every_place_alike(make_case, mxnet_result):
     assert runs.dtype == expected.dtype
     assert (np.sort(runs, 1) == np.sort(expected, 0)).all()
     assert (runs[..., 1] == runs[..., 0] + 1).all()
-    assert max(gap(runs[:, place, 0], x[:, 0]) for place in range(4)) < 0.1
+    for place in range(4):
+        assert p_value(runs[:, place, 0] // 2, stats.randint(0, 4)) > FALSE_ALARM
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("_random_uniform", {}),
+        ("_random_normal", {}),
+        ("_random_gamma", {"alpha": 0.2}),
+        ("_random_poisson", {"lam": 5}),
+        ("_random_poisson", {"lam": 50}),
+    ],
+    ids=str,
+)
+def test_layers_and_runs_are_independent(make_case, op, attrs):
+    """Any two of onnxruntime's own nodes look independent, but three are not."""
+    layers = [layer(op, shape=10_000, **attrs) for _ in range(3)]
+    (runs,) = draws(make_case("stack", *layers, num_args=3), repeats=3)
+    assert_independent(*runs[0])
+    assert_independent(*runs[:, 0])
 
 
 @pytest.mark.parametrize(
@@ -179,6 +353,8 @@ def test_shuffle_moves_whole_rows_to_every_place_alike(make_case, mxnet_result):
     [
         ("_npi_uniform", [], {"low": 0, "high": 1}),
         ("_npi_normal", [], {"loc": 0, "scale": 1, "size": (0, 3)}),
+        ("_npi_gamma", [], {"shape": 2, "scale": 1}),
+        ("_npi_gamma", [], {"shape": 2, "scale": 1, "size": (0, 3)}),
         ("_npi_choice", [], {"a": 3, "size": None}),
         ("_npi_multinomial", [], {"n": 3, "pvals": (1.0,)}),
         ("_random_randint", [], {"low": 0, "high": 4, "shape": (), "numpy": True}),
@@ -220,8 +396,6 @@ def test_one_draw_is_one_node(make_case):
 
 
 def test_refusals(refused):
-    refused("no formula", "_random_gamma", shape=(2,))
-    refused("no formula", "_sample_poisson", HIGH)
     refused("no shape", "_random_normal")
     refused("2\\*\\*53", "_random_randint", low=0, high=2**62, shape=(2,), dtype="int64")
     refused("cannot choose 4 of 3", "_npi_choice", a=3, size=4, replace=False)

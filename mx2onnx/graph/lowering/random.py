@@ -1,9 +1,10 @@
 """Keeping the random nodes of one model independent of each other.
 
 onnxruntime seeds a node with the time plus its position in its own graph. So nodes of two
-subgraphs can draw the very same numbers, and the first numbers of any two nodes are nearly equal.
-A fixed seed would give the same numbers in every process. So each node at risk becomes the sum,
-modulo 1, of a draw with a seed of its own and a draw without one.
+subgraphs can draw the very same numbers. Its generator is also linear in the seed: the first
+numbers of any two nodes are nearly equal, and two nodes' numbers determine those of a third.
+A fixed seed would give the same numbers in every process. So each random node but the model's first
+becomes the sum, modulo 1, of a draw with a seed of its own and a draw without one.
 """
 
 import functools
@@ -11,14 +12,12 @@ import math
 import zlib
 from typing import Any
 
+import numpy as np
+
 from .. import schemas
 from ..ir import Value
 from ..operations import TensorBuilder
 from . import rewrite
-
-# In a larger draw, the first number counts for little.
-_LARGEST_SMALL_DRAW = 16
-_ABOVE_ZERO = 2.0**-64
 
 
 def _needs_own_seed(g: TensorBuilder, attrs: dict[str, Any]) -> bool:
@@ -26,15 +25,15 @@ def _needs_own_seed(g: TensorBuilder, attrs: dict[str, Any]) -> bool:
         return False
     if len(g._draft.scopes) > 1:
         return True
-    is_small = "shape" in attrs and math.prod(attrs["shape"]) <= _LARGEST_SMALL_DRAW
-    return is_small and any(node.op in schemas.RANDOM_OPS for node in g._draft.scopes[0].nodes)
+    return any(node.op in schemas.RANDOM_OPS for node in g._draft.scopes[0].nodes)
 
 
 def _unit_draw(g: TensorBuilder, op: str, *like: Value, **attrs: Any) -> Value:
     place = (g._draft.place.node, [len(scope.nodes) for scope in g._draft.scopes])
     seed = float(zlib.crc32(repr(place).encode()) % 2**24)
     total = g.emit(op, *like, **attrs)[0] + g.emit(op, *like, seed=seed, **attrs)[0]
-    return total - g.Floor(total)
+    # The sum is rounded, so it can be whole. A small positive result keeps its logarithm finite.
+    return g.Max(total - g.Floor(total), np.finfo(total.dtype).eps / 4)
 
 
 def _uniform(
@@ -52,7 +51,7 @@ def _normal(
     if not _needs_own_seed(g, attrs):
         return None
     radius, turn = (_unit_draw(g, op, *like, **attrs) for _ in range(2))
-    return g.Sqrt(-2 * g.Log(radius + _ABOVE_ZERO)) * g.Sin(turn * math.tau) * scale + mean
+    return g.Sqrt(-2 * g.Log(radius)) * g.Sin(turn * math.tau) * scale + mean
 
 
 for _suffix in ("", "Like"):

@@ -21,7 +21,7 @@ def paired_steps(z: Value) -> list[Value]:
     return [outer, *(outer + k * (last - k) for k in range(1, SERIES_START // 2))]
 
 
-def _log_gamma_of_positive(g: Builder, z: Value) -> Value:
+def log_gamma_of_positive(g: Builder, z: Value) -> Value:
     is_small = g.Less(z, SERIES_START)
     w = g.Where(is_small, z + SERIES_START, z)
     series = horner(1 / (w * w), [b / (n * (n - 1)) for n, b in BERNOULLI.items()]) / w
@@ -36,7 +36,7 @@ def log_gamma(g: Builder, x: Value) -> Value:
     """
     wide = g.cast(x, np.float64)
     z = g.Abs(wide)
-    y = _log_gamma_of_positive(g, z)
+    y = log_gamma_of_positive(g, z)
     sine = g.Sin(math.pi * g.Abs(z - g.Round(z)))
     y = g.Where(g.Less(wide, 0), math.log(math.pi) - g.Log(z) - g.Log(sine) - y, y)
     y = g.Where(g.Or(g.Equal(wide, 1), g.Equal(wide, 2)), 0, y)

@@ -1,25 +1,11 @@
 """The normal distribution, and those whose inverse CDF is a formula."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
-from .. import Builder, Ints, Shape, Size, Value, refuse, register
+from .. import Builder, Ints, Shape, Size, Value, register
 from ..common.dtypes import FLOAT32, AnyDType, chosen
 from ..common.shapes import stated_shape
-from .noise import noise_type, normal, parameters, uniform
-
-# Takes the builder, a shape, and parameters that broadcast to it. Returns a sample in their type.
-Sampler: TypeAlias = Callable[..., Value]
-
-refuse(
-    "_npi_gamma _random_gamma _random_gamma_like _sample_gamma _random_poisson "
-    "_random_poisson_like _sample_poisson _random_negative_binomial _random_negative_binomial_like "
-    "_sample_negative_binomial _random_generalized_negative_binomial _sample_unique_zipfian "
-    "_random_generalized_negative_binomial_like _sample_generalized_negative_binomial",
-    "ONNX draws only uniform, normal and categorical numbers, and this distribution is no formula "
-    "of those. Export its parameters with `outputs` (--outputs) and sample outside the model, or "
-    "name the layer in `shapes` (--shape) to feed the samples in.",
-)
+from .noise import Sampler, normal, numpy_sample, parameters, per_element, uniform
 
 
 def _uniform(g: Builder, shape: Shape, low: Value, high: Value) -> Value:
@@ -94,30 +80,18 @@ def random_exponential_like(g: Builder, x: Value, *, lam: float = 1.0) -> Value:
     return g.cast(_exponential(g, x.shape, x.dtype) / lam, x.dtype)
 
 
-def _per_element(
-    g: Builder, sampler: Sampler, tensors: Sequence[Value], shape: Ints | None, dtype: AnyDType
-) -> Value:
-    """Each element of the parameters gets a sample of that shape."""
-    batch, shape = g.need_shape(tensors[-1], tensors[0].shape, "its second parameter"), shape or ()
-    wide = noise_type(dtype)
-    axes = range(len(batch), len(batch) + len(shape))
-    values = [g.unsqueeze(g.cast(tensor, wide), *axes) for tensor in tensors]
-    sizes = (*batch, *shape)
-    return g.with_shape(g.cast(sampler(g, sizes, *values), chosen(dtype)), sizes)
-
-
 @register("_sample_uniform")
 def sample_uniform(
     g: Builder, low: Value, high: Value, *, shape: Ints | None = (), dtype: AnyDType = None
 ) -> Value:
-    return _per_element(g, _uniform, [low, high], shape, dtype)
+    return per_element(g, _uniform, [low, high], shape, dtype)
 
 
 @register("_sample_normal")
 def sample_normal(
     g: Builder, mu: Value, sigma: Value, *, shape: Ints | None = (), dtype: AnyDType = None
 ) -> Value:
-    return _per_element(g, _normal, [mu, sigma], shape, dtype)
+    return per_element(g, _normal, [mu, sigma], shape, dtype)
 
 
 @register("_sample_exponential")
@@ -127,19 +101,7 @@ def sample_exponential(
     def sampler(g: Builder, sizes: Shape, rate: Value) -> Value:
         return _exponential(g, sizes, rate.dtype) / rate
 
-    return _per_element(g, sampler, [lam], shape, dtype)
-
-
-def _numpy_sample(
-    g: Builder,
-    sampler: Sampler,
-    tensors: Sequence[Value],
-    numbers: Sequence[float | None],
-    size: Ints | None,
-    dtype: AnyDType = None,
-) -> Value:
-    values, shape = parameters(g, tensors, numbers, size, dtype)
-    return g.with_shape(g.cast(sampler(g, shape, *values), chosen(dtype)), shape)
+    return per_element(g, sampler, [lam], shape, dtype)
 
 
 def _register_range(name: str, prefix: Ints = ()) -> None:
@@ -153,7 +115,7 @@ def _register_range(name: str, prefix: Ints = ()) -> None:
         dtype: AnyDType = None,
     ) -> Value:
         size = None if size is None else prefix + size
-        return _numpy_sample(g, _uniform, tensors, [low, high], size, dtype)
+        return numpy_sample(g, _uniform, tensors, [low, high], size, dtype)
 
 
 def _register_typed(name: str, sampler: Sampler, outputs: str, prefix: Ints = ()) -> None:
@@ -167,7 +129,7 @@ def _register_typed(name: str, sampler: Sampler, outputs: str, prefix: Ints = ()
         dtype: AnyDType = None,
     ) -> Value:
         size = None if size is None else prefix + size
-        return _numpy_sample(g, sampler, tensors, [loc, scale], size, dtype)
+        return numpy_sample(g, sampler, tensors, [loc, scale], size, dtype)
 
 
 def _register_located(name: str, standard: Sampler) -> None:
@@ -197,7 +159,7 @@ def _register_shaped(name: str, sampler: Sampler, outputs: str = "output{}") -> 
     def convert(
         g: Builder, *tensors: Value, a: float | None = None, size: Ints | None = None
     ) -> Value:
-        return _numpy_sample(g, sampler, tensors, [a], size)
+        return numpy_sample(g, sampler, tensors, [a], size)
 
 
 _register_range("_npi_uniform")

@@ -9,9 +9,9 @@ from .. import Builder, DType, ExportError, Floats, Ints, Shape, ShapeError, Siz
 from ..common.dtypes import FLOAT32, AnyDType, chosen
 from ..common.shapes import stated_shape
 from .continuous import gumbel
-from .noise import noise_type, parameters, uniform
+from .noise import FLOAT64, noise_type, parameters, uniform
 
-INT32, FLOAT64 = DType(np.int32), DType(np.float64)
+INT32 = DType(np.int32)
 # Among more values than this, the 24 bits of a float32 would favour some noticeably.
 _MOST_FROM_FLOAT32 = 2**10
 

@@ -1,6 +1,7 @@
 """The draws that every distribution is made from, and the shapes that they take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,6 +9,10 @@ from ...graph.shapes.sizes import is_static
 from .. import Builder, DType, ExportError, Ints, Shape, Size, Value
 from ..common.dtypes import AnyDType, chosen
 
+# Takes the builder, a shape, and parameters that broadcast to it. Returns a sample of floats.
+Sampler: TypeAlias = Callable[..., Value]
+
+FLOAT64 = DType(np.float64)
 # The least uniform number, so that its logarithm is finite.
 _ABOVE_ZERO = 2.0**-64
 
@@ -69,3 +74,28 @@ def parameters(
     for value in values:
         g.broadcast_to(value, size)  # Only to refuse one that does not fit.
     return values, size
+
+
+def per_element(
+    g: Builder, sampler: Sampler, tensors: Sequence[Value], shape: Ints | None, dtype: AnyDType
+) -> Value:
+    """Each element of the parameters gets a sample of that shape."""
+    batch, shape = g.need_shape(tensors[-1], tensors[0].shape, "its second parameter"), shape or ()
+    wide = noise_type(dtype)
+    axes = range(len(batch), len(batch) + len(shape))
+    values = [g.unsqueeze(g.cast(tensor, wide), *axes) for tensor in tensors]
+    sizes = (*batch, *shape)
+    return g.with_shape(g.cast(sampler(g, sizes, *values), chosen(dtype)), sizes)
+
+
+def numpy_sample(
+    g: Builder,
+    sampler: Sampler,
+    tensors: Sequence[Value],
+    numbers: Sequence[float | None],
+    size: Ints | None,
+    dtype: AnyDType = None,
+) -> Value:
+    """Draw from a NumPy-mode distribution. `parameters` explains the arguments."""
+    values, shape = parameters(g, tensors, numbers, size, dtype)
+    return g.with_shape(g.cast(sampler(g, shape, *values), chosen(dtype)), shape)

@@ -1,0 +1,66 @@
+"""Times GluonTS's DeepAR, sampling included, in onnxruntime and in MXNet.
+
+    python benchmarks/forecast.py --corpus FOLDER --mxnet-python PYTHON
+
+FOLDER holds the conformance cases. It prints a Markdown table.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from run import HERE, table
+
+import mx2onnx
+
+PREDICTORS = ("deepar", "deepar-counts")
+BATCH_SIZES = (4, 32)
+
+
+def seconds(python, *words):
+    printed = subprocess.check_output(
+        [python, HERE / "infer.py", *words], stderr=subprocess.DEVNULL
+    )
+    return json.loads(printed)["seconds"][0]
+
+
+def time_predictor(folder, batch_size, mxnet_python, scratch):
+    saved = folder / "symbol"
+    files = saved / "prediction_net-symbol.json", saved / "prediction_net-0000.params"
+    names = json.loads((saved / "parameters.json").read_text("utf-8"))["input_names"]
+    batch = np.load(folder / "batch.npz")
+    feed = {
+        f"data{index}": np.resize(batch[name], (batch_size, *batch[name].shape[1:]))
+        for index, name in enumerate(names)
+    }
+    inputs, exported = scratch / "inputs.npz", scratch / "model.onnx"
+    np.savez(inputs, **feed)
+    mx2onnx.export(*files, {name: array.shape for name, array in feed.items()}, exported)
+    ours = seconds(sys.executable, "onnxruntime", inputs, exported)
+    return ours, seconds(mxnet_python, "mxnet", inputs, *files)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--corpus", type=Path, required=True)
+    parser.add_argument("--mxnet-python", required=True)
+    options = parser.parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in PREDICTORS:
+            folder = options.corpus / "forecasters" / name
+            for size in BATCH_SIZES:
+                ours, theirs = time_predictor(folder, size, options.mxnet_python, Path(scratch))
+                times = [f"{ours * 1e3:.2f} ms", f"{theirs * 1e3:.2f} ms", f"{ours / theirs:.2f}"]
+                rows.append([name, str(size), *times])
+    table(["Predictor", "Series", "onnxruntime", "MXNet", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()
