@@ -76,6 +76,37 @@ def join_spans(parts: Sequence[Tensor], spans: Sequence[range], shape: tuple[int
     return Tensor(parts[0].dtype, shape, chunks)
 
 
+def map_rows(
+    function: Callable[..., np.ndarray], tensor: Tensor, others: Sequence[Tensor]
+) -> Tensor:
+    """`function(rows, *others)`, block by block. `others` are scalars, or have an item per row."""
+    count, *row_shape = tensor.shape
+    width = math.prod(row_shape)
+
+    def apply(rows: np.ndarray, start: int, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        column = (len(rows), *[1] * len(row_shape))
+        parts = [a[start : start + len(rows)].reshape(column) if a.ndim else a for a in arrays]
+        with np.errstate(all="ignore"):
+            return function(rows, *parts)
+
+    def chunks() -> Iterator[np.ndarray]:
+        arrays = [other.load() for other in others]
+        start, pending = 0, np.empty(0, tensor.dtype)
+        for chunk in tensor.chunks():
+            pending = np.concatenate([pending, chunk]) if pending.size else chunk
+            if whole := pending.size // width:
+                rows = pending[: whole * width].reshape(whole, *row_shape)
+                yield apply(rows, start, arrays).ravel()
+                start, pending = start + whole, pending[whole * width :].copy()
+
+    no_rows = np.empty((0, *row_shape), tensor.dtype)
+    sample = apply(no_rows, 0, [np.ones(other.shape, other.dtype) for other in others])
+    shape = (count, *sample.shape[1:])
+    if not width:
+        return Tensor.of(np.zeros(shape, sample.dtype))
+    return Tensor(sample.dtype, shape, chunks)
+
+
 def _pieces(array: np.ndarray) -> Iterator[np.ndarray]:
     """Cut along the first axis, so that a transposed array is copied a piece at a time."""
     if array.nbytes <= CHUNK_BYTES:

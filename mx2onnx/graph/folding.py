@@ -24,15 +24,20 @@ RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identi
 NEVER_FOLDED = frozenset(
     {"Conv", "ConvTranspose", "DeformConv", "Col2Im", "LRN", "LSTM", "GRU", "RNN"}
     | {"AveragePool", "MaxPool", "LpPool", "MaxRoiPool", "RoiAlign", "NonMaxSuppression"}
+    | {"DequantizeLinear"}  # Or an 8-bit weight would be stored as floats.
 )
 
 
-def evaluate(value: Value) -> np.ndarray:
+def need_constant(value: Value) -> None:
     if not value.is_constant:
         raise ExportError(
             f"it needs the values of {value.name or 'an input'!r} while exporting, but they "
             "depend on the model's inputs. Store that array in the params."
         )
+
+
+def evaluate(value: Value) -> np.ndarray:
+    need_constant(value)
     nodes = _nodes_to_run(value)
     uses = Counter(operand for node in nodes for operand in node.operands)
     arrays: dict[Value, np.ndarray] = {}

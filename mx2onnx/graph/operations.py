@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 
 from .. import limits
 from ..errors import ExportError, ShapeError
-from ..tensor import join_spans
+from ..tensor import join_spans, map_rows
 from .emitter import Emitter
-from .folding import stored_parts
+from .folding import as_tensor, need_constant, stored_parts
 from .ir import Value
 from .shapes.equations import Equation
 from .shapes.rules import OPEN_END
@@ -302,6 +302,20 @@ class TensorBuilder(Emitter):
             tensor = join_spans(stored_parts(vector), spans, tuple(map(int, shape)))
             layer = self._draft.place.node
             self._draft.constants[key] = self.constant(tensor, name=f"{layer}_{name}")
+        return self._draft.constants[key]
+
+    def map_rows(self, function: Callable[..., np.ndarray], weight: Value, *others: Value) -> Value:
+        """Make a new weight with a NumPy function, without loading the old one into memory.
+
+        `function(rows, *others)` is given a few rows at a time, and returns as many. Each of
+        `others` is a constant: a scalar, or a vector that is cut and shaped to suit those rows.
+        """
+        for value in (weight, *others):
+            need_constant(value)
+        key = (function, weight, others)
+        if key not in self._draft.constants:
+            tensor = map_rows(function, as_tensor(weight), [as_tensor(value) for value in others])
+            self._draft.constants[key] = self.constant(tensor, name=weight.name)
         return self._draft.constants[key]
 
 
