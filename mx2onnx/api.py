@@ -13,7 +13,7 @@ from . import pipeline
 from .errors import ExportWarning
 from .options import DEFAULT_OPSET, DTypes, Options, Shapes
 from .passes import OnnxModel
-from .write import ExportResult, to_proto, write
+from .write import ExportResult, make_folder, to_proto, write
 
 Result = TypeVar("Result")
 
@@ -35,20 +35,22 @@ def export(
     """Write an MXNet model to an ONNX file, and return the file's path.
 
     Args:
-        sym: The path of a symbol file, the model's prefix or folder, the symbol's JSON text, a
-            Symbol, or a Gluon HybridBlock.
+        sym: The path of a symbol file, the model's prefix, folder or archive, the symbol's JSON
+            text, a Symbol, a Module, or a Gluon HybridBlock. It is None with `block`.
         params: The path of a params file, a dict of arrays, or an (arg, aux) pair. With None, the
             weights that the model needs are looked for beside its symbol file.
         shapes: The inputs' shapes: a dict by name, a list in input order, or one shape. A size is
             an int, a name for a dynamic axis, or None or -1. What is left out is worked out.
-        path: The file to write. It appears whole or not at all.
+        path: The file to write. It appears whole or not at all. Text that ends in "/" names a
+            folder, which is created, for the file NAME.onnx.
         dtypes: The inputs' types, in the same forms as `shapes`.
         opset: The ONNX opset, from 11 on.
         outputs: Layers to end the model at, such as "fc1" or "fc1_output".
         rename: New names for inputs and outputs, by their old ones.
         int32_io: Declare int32 in place of every int64 input and output.
         external_data: Put the weights in PATH.data. Past 2 GB, that happens anyway.
-        more_options: Any other field of `Options`, such as `epoch`. docs/usage.md lists them.
+        more_options: Any other field of `Options`, such as `epoch`, `sample` or `block`.
+            docs/usage.md lists them.
 
     Raises:
         ExportError: The model cannot be exported faithfully. The message says what to do.
@@ -63,8 +65,8 @@ def export(
         external_data=external_data,
         **more_options,
     )
-    export_with(sym, params, options, Path(path))
-    return Path(path)
+    result = export_with(sym, params, options, path)
+    return result.files[0] if _names_a_folder(path) else Path(path)
 
 
 def convert(
@@ -95,10 +97,21 @@ def convert(
 
 
 def export_with(
-    sym: Any, params: Any, options: Options, path: Path, keep: Iterable[Path] = ()
+    sym: Any, params: Any, options: Options, path: str | os.PathLike[str], keep: Iterable[Path] = ()
 ) -> ExportResult:
     """`export`, with its result in full. The files in `keep` are never overwritten."""
-    return pipeline.run(sym, params, options, _with_warnings(lambda m: write(m, path, keep)))
+
+    def write_file(model: OnnxModel) -> ExportResult:
+        if not _names_a_folder(path):
+            return write(model, Path(path), keep)
+        make_folder(Path(path))
+        return write(model, Path(path, f"{model.translation.plan.model.source.name}.onnx"), keep)
+
+    return pipeline.run(sym, params, options, _with_warnings(write_file))
+
+
+def _names_a_folder(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).endswith(("/", os.sep))
 
 
 def _with_warnings(finish: Callable[[OnnxModel], Result]) -> Callable[[OnnxModel], Result]:

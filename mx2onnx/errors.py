@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -25,8 +25,10 @@ class ExportError(Exception):
         file: The path of the file that the error is about, or None.
         node: The name of the node that it is about, or None.
         op: That node's operator, such as "Convolution" or "Custom:proposal", or None.
+        flags: The words to add to the command to get round it, where they are known.
     """
 
+    flags: tuple[str, ...] = ()
     file: str | None = None
     node: str | None = None
     op: str | None = None
@@ -37,10 +39,11 @@ class ExportError(Exception):
         file: str | os.PathLike[str] | None = None,
         node: str | None = None,
         op: str | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
         super().__init__(*args)
         self.file = None if file is None else os.fspath(file)
-        self.node, self.op = node, op
+        self.node, self.op, self.flags = node, op, tuple(flags)
 
     def located(self, where: object, place: Place | None = None) -> "ExportError":
         """Return a copy whose message starts with `where`, and whose fields name `place`.
@@ -68,6 +71,10 @@ class ShapeError(ExportError):
 
 class DynamicSizeError(ExportError):
     """A layer can be written only if a size that was left dynamic is known."""
+
+
+class SampleError(ExportError):
+    """The user's sample cannot be read, or the model does not take it."""
 
 
 class OpsetError(ExportError):

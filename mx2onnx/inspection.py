@@ -17,7 +17,7 @@ from .write import TensorInfo
 def inspect(sym: Any, params: Any, options: Options, with_layers: bool = False) -> dict[str, Any]:
     """Plain data, ready for JSON. A shape or dtype is None where it cannot be worked out."""
     # The report is about the model itself, and what could be renamed may be missing from it.
-    options = dataclasses.replace(options, rename={})
+    options = dataclasses.replace(options, rename={}, toolkit_names=False)
     report = functools.partial(_report, with_layers=with_layers)
     return pipeline.run(sym, params, options, report, partial=True)
 

@@ -11,6 +11,11 @@ RANK = 32
 WEIGHT_BYTES = 64 << 30
 OUTPUTS_OF_A_NODE = 100_000
 COMPUTED_CONSTANT_BYTES = 1 << 30
+SIDECAR_BYTES = 16 << 20
+# An archive and those inside it count together.
+ARCHIVE_BYTES = 64 << 30
+ARCHIVE_MEMBERS = 100_000
+ARCHIVE_NESTING = 4
 
 
 def check_constant(*shape: int, itemsize: int = 8) -> None:

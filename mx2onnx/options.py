@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import numbers
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -50,6 +51,13 @@ class Options:
     int32_io: bool | Sequence[str] = _stored(False)
     external_data: bool = False
     epoch: int | None = None
+    # An .npz file's path. Of arrays by name, only each one's type and shape are kept.
+    sample: Any = None
+    toolkit_names: bool = False
+    # For a model that is Python code: FILE.py:FUNCTION, and where and whether code may be run.
+    block: str | None = None
+    mxnet_python: str | None = None
+    trust_code: bool = False
 
     def __post_init__(self) -> None:
         is_by_name = isinstance(self.int32_io, list | tuple)
@@ -65,6 +73,11 @@ class Options:
             else bool(self.int32_io),
             "external_data": bool(self.external_data),
             "epoch": _checked_epoch(self.epoch),
+            "sample": _checked_sample(self.sample),
+            "toolkit_names": bool(self.toolkit_names),
+            "block": _checked_block(self.block),
+            "mxnet_python": self.mxnet_python and os.fspath(self.mxnet_python),
+            "trust_code": _checked_trust(self.trust_code),
         }
         if checked["outputs"] == ():
             raise ExportError("`outputs` is empty. Name a layer, or leave it out.")
@@ -215,3 +228,35 @@ def _checked_epoch(epoch: Any) -> int | None:
     if epoch is not None and not isinstance(epoch, numbers.Integral):
         raise ExportError(f"`epoch` is {epoch!r:.40}. Give a whole number.")
     return None if epoch is None else int(epoch)
+
+
+def _checked_sample(sample: Any) -> Any:
+    if sample is None or isinstance(sample, str | os.PathLike):
+        return sample and os.fspath(sample)
+    if not isinstance(sample, Mapping):
+        raise ExportError(
+            f"`sample` is a {type(sample).__name__}. Give a dict of arrays by input name, or the "
+            "path of an .npz file."
+        )
+    return {str(name): _described(array) for name, array in sample.items()}
+
+
+def _described(array: Any) -> tuple[str, tuple[int, ...]]:
+    match array:
+        case [str(dtype), [*shape]]:  # It has been checked before.
+            return dtype, tuple(shape)
+    array = array if hasattr(array, "dtype") else np.asarray(array)
+    return np.dtype(array.dtype).name, tuple(array.shape)
+
+
+def _checked_block(block: Any) -> str | None:
+    place, _, function = str(block).rpartition(":")
+    if block is not None and not (place and all(map(str.isidentifier, function.split(".")))):
+        raise ExportError(f"`block` is {block!r:.60}. Give FILE.py:FUNCTION or MODULE:FUNCTION.")
+    return None if block is None else str(block)
+
+
+def _checked_trust(trust_code: Any) -> bool:
+    if not isinstance(trust_code, bool):  # The text "false" must not count as a yes.
+        raise ExportError(f"`trust_code` is {trust_code!r:.40}. Give True or False.")
+    return trust_code

@@ -14,11 +14,16 @@ from ..version import __version__
 Add: TypeAlias = Callable[..., object]
 
 _DTYPES = "float16 float32 float64 bfloat16 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
+_USAGE = """\
+mx2onnx SYMBOL PARAMS [options]
+       mx2onnx PREFIX|FOLDER|ARCHIVE|SYMBOL [options]
+       mx2onnx --block FILE.py:FUNCTION [PARAMS] [options]"""
 _DESCRIPTION = """\
 Turn an MXNet or Gluon model into ONNX. MXNet need not be installed.
 
 examples:
   mx2onnx model-symbol.json model-0000.params
+  mx2onnx model.tar.gz
   mx2onnx checkpoints/ --shape N,3,112,112 --outputs fc1 --verify
   mx2onnx model --inspect --layers
 """
@@ -38,14 +43,16 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         else:
             words.append(word)
     flags = parser.parse_intermixed_args(words)
-    if flags.model is None and not (flags.list_ops or flags.list_plugins):
-        parser.error("name a model: its symbol and params files, their prefix, or their folder")
+    if flags.block:
+        if flags.params is not None:
+            parser.error("--block builds the model, so name only its params file")
+        flags.model, flags.params = None, flags.model
+    elif flags.model is None and not (flags.list_ops or flags.list_plugins):
+        parser.error("name a model: its two files, their prefix, their folder or their archive")
     if flags.epoch is not None and flags.params is not None:
         parser.error("--epoch chooses a params file, so name only the symbol or the prefix")
     if (flags.layers or flags.json) and not flags.inspect:
         parser.error("--layers and --json go with --inspect")
-    if (flags.sample or flags.mxnet_python) and not flags.verify:
-        parser.error("--sample and --mxnet-python go with --verify")
     if flags.inspect and flags.verify:
         parser.error("--inspect writes no file for --verify to check")
     flags.shapes = _gathered(parser, "--shape", flags.shapes)
@@ -59,7 +66,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mx2onnx",
-        usage="mx2onnx SYMBOL PARAMS [options]\n       mx2onnx PREFIX|FOLDER|SYMBOL [options]",
+        usage=_USAGE,
         description=_DESCRIPTION,
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -71,9 +78,29 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _finding(add: Add) -> None:
-    add("model", nargs="?", metavar="SYMBOL", help="NAME-symbol.json, the prefix NAME, or a folder")
+    add(
+        "model",
+        nargs="?",
+        metavar="SYMBOL",
+        help="NAME-symbol.json, the prefix NAME, a folder, or an archive",
+    )
     add("params", nargs="?", metavar="PARAMS", help="NAME-0000.params (default: the latest epoch)")
     add("--epoch", type=int, metavar="N", help="the epoch whose params to use")
+    add(
+        "--block",
+        metavar="FILE.py:FUNCTION",
+        help="export the Gluon block that this function returns; MODULE:FUNCTION works too",
+    )
+    add(
+        "--trust-code",
+        action="store_true",
+        help="run the classes that a GluonTS folder names, to trace its network",
+    )
+    add(
+        "--mxnet-python",
+        metavar="PATH",
+        help="an interpreter that has MXNet, for --block, --trust-code and --verify",
+    )
 
 
 def _inputs_and_outputs(add: Add) -> None:
@@ -94,6 +121,11 @@ def _inputs_and_outputs(add: Add) -> None:
         metavar="[NAME=]TYPE",
         help="an input's type, such as float16 or int32",
     )
+    add(
+        "--sample",
+        metavar="FILE.npz",
+        help="inputs by name: they give what --shape and --dtype leave out, and --verify runs them",
+    )
     add("--outputs", action="append", metavar="NAME", help="end the model at this layer")
     add(
         "--rename",
@@ -102,11 +134,17 @@ def _inputs_and_outputs(add: Add) -> None:
         metavar="OLD=NEW",
         help="rename an input or output",
     )
+    add("--toolkit-names", action="store_true", help="GluonTS's input names, not data0, data1, ...")
     add("--int32-io", action="store_true", help="int32 in place of int64 inputs and outputs")
 
 
 def _writing(add: Add) -> None:
-    add("-o", "--output", metavar="FILE", help="the file to write (default: NAME.onnx)")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="the file to write (default: NAME.onnx), or a FOLDER/ to create for it",
+    )
     add("--opset", type=int, metavar="N", help="the ONNX opset, from 11 (default: 17)")
     add("--external-data", action="store_true", help="put the weights in FILE.data")
 
@@ -119,8 +157,6 @@ def _inspecting(add: Add) -> None:
 
 def _verifying(add: Add) -> None:
     add("--verify", action="store_true", help="compare the file's results with MXNet's")
-    add("--sample", metavar="FILE.npz", help="with --verify: inputs of your own, by name")
-    add("--mxnet-python", metavar="PATH", help="with --verify: an interpreter that has MXNet")
 
 
 def _plugins(add: Add) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import registry
 from ..api import export_with
-from ..errors import ExportError
+from ..errors import ExportError, SampleError
 from ..inspection import inspect
 from ..options import Options
 from ..sources import find_source
@@ -52,6 +52,17 @@ def _options(flags: argparse.Namespace) -> Options:
 
 def _handle_model(flags: argparse.Namespace) -> int:
     options = _options(flags)
+    try:
+        return _handle_with(options, flags)
+    except SampleError as error:
+        if not flags.verify:
+            raise
+        # The model may export without the sample. Verifying then says that nothing was compared.
+        show(f"warning: {error}", sys.stderr)
+        return _handle_with(dataclasses.replace(options, sample=None), flags)
+
+
+def _handle_with(options: Options, flags: argparse.Namespace) -> int:
     with find_source(_as_path(flags.model), flags.params, options, search=True) as source:
         for note in source.notes:
             show(note, sys.stderr if flags.json else sys.stdout)
@@ -59,12 +70,12 @@ def _handle_model(flags: argparse.Namespace) -> int:
             report = inspect(source, None, options, flags.layers)
             show(json.dumps(report, indent=2) if flags.json else reports.inspection(report))
             return 0
-        path = Path(flags.output or f"{source.name}.onnx")
         keep = [Path(flags.sample)] if flags.sample else []
-        show(reports.summary(export_with(source, None, options, path, keep)))
-        return verify_file(source, path, flags) if flags.verify else 0
+        result = export_with(source, None, options, flags.output or f"{source.name}.onnx", keep)
+        show(reports.summary(result))
+        return verify_file(source, result.files[0], flags) if flags.verify else 0
 
 
-def _as_path(word: str) -> str | Path:
+def _as_path(word: str | None) -> str | Path | None:
     """The library would take a string that starts with a brace for a symbol's JSON text."""
-    return Path(word) if word.lstrip().startswith("{") else word
+    return Path(word) if word and word.lstrip().startswith("{") else word

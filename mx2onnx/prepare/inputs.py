@@ -14,11 +14,12 @@ from .cutting import LayerIndex
 def options_for(source: Source, symbol: Symbol, options: Options) -> tuple[Options, list[str]]:
     """The options with the stored shapes and the inner inputs added, and any warnings."""
     variables = {variable.name for variable in symbol.variables()}
+    options = _by_variable_names(options, source.toolkit_names, variables)
     if source.input_order is not None:
         options = _by_argument_names(options, source.input_order, variables)
     options = dataclasses.replace(
         options,
-        shapes=_with_stored(options.shapes, source.shapes, variables),
+        shapes=_with_stored(options.shapes, _stored_shapes(source), variables),
         dtypes=_with_stored(options.dtypes, source.dtypes, variables),
     )
     named = dict.fromkeys([*options.inputs, *given_names(options.shapes)])
@@ -42,6 +43,53 @@ def options_for(source: Source, symbol: Symbol, options: Options) -> tuple[Optio
 def given_names(shapes_or_dtypes: Any) -> list[str]:
     """The names that they were given for: none, if they were given in input order."""
     return list(shapes_or_dtypes) if isinstance(shapes_or_dtypes, Mapping) else []
+
+
+def with_toolkit_names(options: Options, source: Source, inputs: Collection[str]) -> Options:
+    """`toolkit_names` comes down to renames, which the file's metadata then keeps."""
+    if not options.toolkit_names:
+        return options
+    renames = {old: new for old, new in source.toolkit_names.items() if old in inputs}
+    return dataclasses.replace(options, rename={**renames, **options.rename})
+
+
+def _by_variable_names(
+    options: Options, toolkit_names: Mapping[str, str], variables: Collection[str]
+) -> Options:
+    """GluonTS's `past_target` stands for the variable `data3`, which the graph may not use."""
+    variable_of = {name: old for old, name in toolkit_names.items() if name not in variables}
+
+    def translated(given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        for name, variable in variable_of.items():
+            if name in given and variable in given:
+                raise ExportError(f"{name!r} and {variable!r} are one input. Name it only once.")
+        return {
+            variable_of.get(name, name): value
+            for name, value in given.items()
+            if name not in variable_of or variable_of[name] in variables
+        }
+
+    return dataclasses.replace(
+        options,
+        shapes=translated(options.shapes),
+        dtypes=translated(options.dtypes),
+        rename=translated(options.rename),
+    )
+
+
+def _stored_shapes(source: Source) -> Mapping[str, Any]:
+    """Those that lie beside the model, unless the user's sample has other sizes."""
+
+    def suits(stored: Sequence[Any], actual: Sequence[int]) -> bool:
+        return len(stored) == len(actual) and all(a in (None, b) for a, b in zip(stored, actual))
+
+    return {
+        name: shape
+        for name, shape in source.shapes.items()
+        if not source.examples or any(suits(shape, x.shape) for x in source.examples.values())
+    }
 
 
 def _by_argument_names(

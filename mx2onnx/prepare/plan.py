@@ -1,7 +1,7 @@
 """The steps from a model to a plan. Each returns new values, and leaves the model as it is."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,9 @@ from ..tensor import Tensor
 from . import unsupported
 from .binding import bind, missing_weights_error
 from .cutting import cut
-from .inputs import options_for
+from .inputs import options_for, with_toolkit_names
 from .selection import Selection
+from .stored_names import find_renamed
 from .upgrade import upgrade
 from .watching import WeightWatch
 
@@ -37,6 +38,8 @@ class Plan:
     # that today's MXNet reads in another way.
     cuts: Mapping[str, Entry]
     restated: frozenset[Layer]
+    # Whether some weights were renamed, packed or cast, so that the params file does not hold them.
+    has_adapted_weights: bool
 
     @functools.cached_property
     def shapes(self) -> dict[str, GivenShape]:
@@ -46,6 +49,13 @@ class Plan:
     @functools.cached_property
     def dtypes(self) -> dict[str, np.dtype]:
         return self.options.dtypes_of(self.inputs)
+
+    def key_in_sample(self, name: str, keys: Collection[str]) -> str | None:
+        """What a sample calls an input. One array for one input may have any name."""
+        names = [self.options.rename.get(name), name, self.model.source.toolkit_names.get(name)]
+        if len(keys) == len(self.inputs) == 1:
+            names += keys
+        return next((key for key in names if key in keys), None)
 
     def check(self) -> None:
         """Refuse a model that lacks converters or weights, before any work is done."""
@@ -63,19 +73,27 @@ def prepare(model: MXNetModel, options: Options) -> Plan:
     options, option_warnings = options_for(model.source, upgraded.symbol, options)
     symbol, cuts = cut(upgraded.symbol, options.outputs, options.inputs)
     selection = Selection(symbol.heads)
-    binding = bind(model, selection, options)
+    with_renamed, name_warnings = find_renamed(model, selection)
+    binding = bind(with_renamed, selection, options)
     watch = WeightWatch(model.source.params_label)
     return Plan(
         model,
-        options,
+        with_toolkit_names(options, model.source, binding.inputs),
         symbol,
         selection,
         binding.variables,
         {name: watch.watched(name, tensor) for name, tensor in binding.weights.items()},
         binding.inputs,
         binding.missing,
-        warnings=[*option_warnings, *upgraded.warnings, *binding.warnings],
+        warnings=[
+            *model.source.warnings,
+            *option_warnings,
+            *name_warnings,
+            *upgraded.warnings,
+            *binding.warnings,
+        ],
         watch=watch,
         cuts=cuts,
         restated=upgraded.restated,
+        has_adapted_weights=with_renamed is not model,
     )

@@ -30,7 +30,7 @@ class Selection:
 
     def __init__(self, heads: Sequence[Entry]) -> None:
         self._converters: dict[str, registry.Converter | None] = {}
-        self.layers = walk(heads, self._needed_inputs)
+        self.layers = walk(heads, self.needed_inputs)
         self.all_operators = list(self._operators(self.layers))
 
     def converter(self, layer: Layer) -> registry.Converter | None:
@@ -69,13 +69,13 @@ class Selection:
                     raise error.located(_describe(layer, converter), layer.place) from None
         return steps
 
-    def _needed_inputs(self, layer: Layer) -> Sequence[Entry]:
+    def needed_inputs(self, layer: Layer) -> Sequence[Entry]:
         return _without_labels(layer, None if layer.is_variable else self.converter(layer))
 
     def _operators(self, layers: Iterable[Layer]) -> Iterable[Layer]:
         for layer in layers:
             for subgraph in layer.subgraphs:
-                yield from self._operators(walk(subgraph.heads, self._needed_inputs))
+                yield from self._operators(walk(subgraph.heads, self.needed_inputs))
             if not layer.is_variable:
                 yield layer
 

@@ -1,18 +1,23 @@
 """Telling which kind of thing the user gave as a model."""
 
 import contextlib
+import dataclasses
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..errors import ExportError, about_file
 from ..options import Options
-from . import gluon
+from . import gluonts, objects
+from .browser import Browser, is_archive
+from .items import DiskItem
+from .layouts import is_params
 from .locate import locate
-from .objects import given_params, is_symbol, symbol_json
-from .source import Source
+from .model_files import ModelFiles
+from .source import Example, Source
+from .tracing.block import is_block
 
 log = logging.getLogger(__name__)
 
@@ -23,42 +28,97 @@ def find_source(
 ) -> Iterator[Source]:
     """The model that `sym` and `params` stand for, usable inside this block.
 
-    A folder or a prefix is always searched. A symbol file without params is taken alone, unless
-    `search` is true. A Source is passed on as it is, and stays open.
+    A folder, an archive or a prefix is always searched. A symbol file without params is taken
+    alone, unless `search` is true. A Source is passed on as it is, and stays open.
     """
     if isinstance(sym, Source):
         yield sym
         return
-    source = _source(sym, params, options, search)
-    for note in source.notes:
-        log.info("%s", note)
-    with source.resources:
-        yield source
+    with contextlib.ExitStack() as resources:
+        examples: Mapping[str, Example] = {}
+        if options.sample is not None:
+            from .sample import examples_in  # Only now: most exports have no sample.
+
+            examples = examples_in(options.sample)
+        source = _source(sym, params, options, search, examples, resources)
+        for note in source.notes:
+            log.info("%s", note)
+        yield dataclasses.replace(_with_sample(source, options, examples), resources=resources)
 
 
-def _source(sym: Any, params: Any, options: Options, search: bool) -> Source:
+def _source(
+    sym: Any,
+    params: Any,
+    options: Options,
+    search: bool,
+    examples: Mapping[str, Example],
+    resources: contextlib.ExitStack,
+) -> Source:
+    if isinstance(sym, ModelFiles):
+        with about_file(sym.graph.label):
+            return sym.open(options, resources)
     is_path = isinstance(sym, str | os.PathLike) and not _is_json_text(sym)
-    if is_path and params is None:
-        is_symbol_file = os.path.isfile(sym) and Path(sym).suffix != ".params"
-        if search or options.epoch is not None or not is_symbol_file:
-            with about_file(sym):
-                return locate(os.fspath(sym), options.epoch)
-    if options.epoch is not None:
+    if options.epoch is not None and (params is not None or not is_path):
         raise ExportError("`epoch` chooses a params file, so give only the model's path or prefix.")
-    if gluon.is_block(sym):
-        return gluon.trace(sym, params, options)
+    if options.block is not None:
+        if sym is not None:
+            raise ExportError("`block` builds the model, so give None for `sym`.")
+        from .tracing.remote import of_function  # Only now: most exports start no process.
 
-    arrays, params_label = given_params(params)
+        return of_function(options, params, examples, resources)
     if is_path:
-        is_alone = params is None
-        return Source(Path(sym), arrays, os.fspath(sym), params_label, is_symbol_alone=is_alone)
+        with about_file(sym):
+            return _of_path(sym, params, options, search, resources)
+    if is_block(sym):
+        return objects.of_block(sym, params, options, examples)
+    if objects.is_module(sym):
+        return objects.of_module(sym, params)
+    if objects.is_symbol(sym):
+        return objects.of_symbol(sym, params)
     if isinstance(sym, str):
+        arrays, params_label = objects.given_params(params)
         return Source(sym, arrays, "`sym`", params_label)
-    if is_symbol(sym):
-        return Source(symbol_json(sym), arrays, "`sym`", params_label, is_live=True)
     raise ExportError(
         f"`sym` is a {type(sym).__name__}. Give the path of a symbol file, its JSON text, a "
-        "Symbol or a HybridBlock."
+        "Symbol, a Module or a HybridBlock."
+    )
+
+
+def _of_path(
+    sym: str | os.PathLike[str],
+    params: Any,
+    options: Options,
+    search: bool,
+    resources: contextlib.ExitStack,
+) -> Source:
+    browser = resources.enter_context(Browser())
+    arrays, params_label = objects.given_params(params)
+    named = browser.find(Path(sym))
+    is_plain_file = (
+        isinstance(named, DiskItem)
+        and not (named.is_folder or gluonts.is_network(named))
+        and not is_archive(named, is_named=True)
+    )
+    if params is None:
+        is_alone = not search and options.epoch is None and named and not is_params(named)
+        must_locate = not (is_plain_file and is_alone)
+    else:
+        must_locate = isinstance(arrays, Path) and named is not None and not is_plain_file
+    if must_locate:
+        given = (browser.find(arrays) or DiskItem(arrays)) if isinstance(arrays, Path) else None
+        return locate(os.fspath(sym), options.epoch, browser, given).open(options, resources)
+    source = Source(Path(sym), arrays, os.fspath(sym), params_label, is_symbol_alone=params is None)
+    return gluonts.with_predictor_inputs(source, named) if named else source
+
+
+def _with_sample(source: Source, options: Options, examples: Mapping[str, Example]) -> Source:
+    if options.sample is None:
+        return source
+    if not isinstance(options.sample, str):
+        return dataclasses.replace(source, examples=examples, examples_label="`sample`")
+    files = (*source.other_files, Path(options.sample))
+    return dataclasses.replace(
+        source, examples=examples, examples_label=options.sample, other_files=files
     )
 
 

@@ -1,86 +1,74 @@
-"""Finding a model's files from a folder, a prefix, or one of the two."""
+"""Finding one model's files from a folder, an archive, a prefix, or one of the two files."""
 
-import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import ExportError
-from .sidecars import read_sidecars
-from .source import Source, model_name
+from . import gluonts
+from .browser import Browser, is_archive
+from .items import Item
+from .layouts import Choice, is_params, layout_of, listed
+from .model_files import ModelFiles
 
-_EPOCH = re.compile(r"(.*)-(\d+)\.params")
+_LEVELS_ON_DISK = 3
 
 
-def locate(model: str, epoch: int | None = None) -> Source:
-    path, params = Path(model), None
-    if Path(f"{model}-symbol.json").is_file():
-        symbol = Path(f"{model}-symbol.json")
-    elif path.is_dir():
-        symbol = _symbol_in(path)
-    elif path.is_file() and path.suffix == ".params":
-        prefix = match[1] if (match := _EPOCH.fullmatch(path.name)) else path.stem
-        symbol, params = path.with_name(f"{prefix}-symbol.json"), path
-    elif path.exists():
-        symbol = path
-    else:
+def locate(model: str, epoch: int | None, browser: Browser, params: Item | None) -> ModelFiles:
+    """`params` is the params file, if the user named one."""
+    named = browser.find(Path(f"{model}-symbol.json")) or browser.find(Path(model))
+    if named is None:
         raise ExportError(
             f"{model}: there is no such file or folder, nor {model}-symbol.json. Check the path."
         )
-    notes = [] if symbol == path else [f"Using the symbol {symbol}"]
-    if params is None or epoch is not None:
-        params, note = _params_beside(symbol, epoch)
-        notes.append(note)
-    stored = read_sidecars(symbol)
-    return Source.of_files(
-        symbol, params, notes=(*notes, *stored.notes), shapes=stored.shapes, dtypes=stored.dtypes
-    )
+    if is_params(named) and params is None:
+        choice = layout_of(named.parent).symbol_for(named)
+        assert choice.file is not None
+        return ModelFiles.of(choice.file, epoch, named if epoch is None else None, [choice])
+    is_container = named.is_folder or is_archive(named, is_named=True)
+    graph = _graph_in(named, browser) if is_container else named
+    is_chosen = graph.label != str(Path(model)) and not gluonts.is_network(graph)
+    choices = [Choice(graph, f"Using the symbol {graph}")] if is_chosen else []
+    return ModelFiles.of(graph, epoch, params, choices)
 
 
-def _symbol_in(folder: Path) -> Path:
-    for pattern in ("*symbol.json", "*/*symbol.json", "*/*/*symbol.json"):
-        symbols = sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
-        if len(symbols) == 1:
-            return symbols[0]
-        if symbols:
-            raise ExportError(
-                f"{folder} holds several models: {', '.join(map(str, symbols))}. Name one of them."
-            )
-    if any(folder.glob("*-network.json")):
+def graphs_in(folder: Item) -> list[Item]:
+    """For each model that lies directly in the folder, the file that describes its layers."""
+    return layout_of(folder).symbols or gluonts.networks_in(folder)
+
+
+def _graph_in(container: Item, browser: Browser) -> Item:
+    graphs = _nearest_graphs(container, browser)
+    if len(graphs) > 1:
+        served = layout_of(graphs[0].parent).served_symbol
+        if served and all(graph.parent is served.parent for graph in graphs):
+            return served
         raise ExportError(
-            f"{folder} is a GluonTS predictor that was saved as Python classes, without a graph. "
-            "Save it again with `predictor.as_symbol_block_predictor(dataset=...).serialize(path)`."
+            f"{container} holds several models: {listed(graphs)}. Name one of them, or export "
+            "them all with --all."
         )
-    raise ExportError(
-        f"{folder} holds no NAME-symbol.json. Unpack the model's archive, or name its two files."
-    )
+    if not graphs:
+        raise ExportError(
+            f"{container} holds no NAME-symbol.json, so it has no MXNet graph. Name the model's "
+            "two files, or if it is a Gluon class beside its weights, use --block."
+        )
+    return graphs[0]
 
 
-def _params_beside(symbol: Path, epoch: int | None) -> tuple[Path | None, str]:
-    """The params file, and a note that tells the user which one was chosen."""
-    name, folder = model_name(symbol), symbol.parent
-    files = sorted(path for path in folder.glob("*.params") if not path.name.startswith("."))
-    epochs = {
-        int(match[2]): path
-        for path in files
-        if (match := _EPOCH.fullmatch(path.name)) and match[1] == name
-    }
-    if epoch is not None and epoch not in epochs:
-        raise ExportError(
-            f"{folder / f'{name}-{epoch:04}.params'} does not exist. The saved epochs are "
-            f"{sorted(epochs)}: choose one with --epoch."
-        )
-    if epochs:
-        chosen = max(epochs) if epoch is None else epoch
-        latest = f", the latest of {len(epochs)}" if epoch is None and len(epochs) > 1 else ""
-        return epochs[chosen], f"Using epoch {chosen}{latest}: {epochs[chosen]}"
-    # The weights of another model in the folder are never this one's.
-    others = [model_name(path) for path in folder.glob("*symbol.json") if path.name != symbol.name]
-    files = [path for path in files if not any(path.name.startswith(f"{o}-") for o in others)]
-    candidates = [path for path in files if path.stem == name] or files
-    if len(candidates) > 1:
-        raise ExportError(
-            f"{symbol} fits several params files: {', '.join(map(str, candidates))}. Give the one "
-            "to use as the second argument."
-        )
-    if not candidates:
-        return None, "Found no params file"
-    return candidates[0], f"Using the params {candidates[0]}"
+def _nearest_graphs(container: Item, browser: Browser) -> list[Item]:
+    """Those of the first level that has any. Archives are opened only if there are none."""
+    archives = []
+    for folders in _levels(container if container.is_folder else browser.unpacked(container)):
+        if graphs := [graph for folder in folders for graph in graphs_in(folder)]:
+            return graphs
+        archives += [item for folder in folders for item in folder.children.values()]
+    return [g for item in archives if is_archive(item) for g in _nearest_graphs(item, browser)]
+
+
+def _levels(top: Item) -> Iterator[list[Item]]:
+    folders, level = [top], 0
+    while folders and (top.nesting or level < _LEVELS_ON_DISK):
+        yield folders
+        folders = [
+            item for folder in folders for item in folder.children.values() if item.is_folder
+        ]
+        level += 1

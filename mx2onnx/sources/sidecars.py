@@ -1,10 +1,10 @@
-"""What toolkits store about a model's inputs, in files beside its symbol."""
+"""The inputs' shapes that SageMaker and the model server store beside a symbol."""
 
-import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from .items import Item
+from .layouts import layout_of
 from .source import model_name
 
 
@@ -15,27 +15,32 @@ class StoredInputs:
     notes: list[str] = field(default_factory=list)
 
 
-def read_sidecars(symbol: Path) -> StoredInputs:
-    """SageMaker's NAME-shapes.json, a model server's signature.json, GluonTS's parameters.json."""
+def sidecars_of(symbol: Item) -> list[Item]:
+    name, layout = model_name(symbol.name), layout_of(symbol.parent)
+    files = [symbol.beside(f"{name}-shapes.json"), layout.signature]
+    # SageMaker calls it model-shapes.json whatever the model is called.
+    if name == "image-classification" or len(layout.symbols) == 1:
+        files.append(symbol.beside("model-shapes.json"))
+    return [file for file in dict.fromkeys(files) if file]
+
+
+def read_sidecars(symbol: Item) -> StoredInputs:
+    """The first that states any shapes is used."""
     stored = StoredInputs()
-    for name in (f"{model_name(symbol)}-shapes.json", "signature.json", "parameters.json"):
-        path = symbol.with_name(name)
+    for file in sidecars_of(symbol):
         try:
-            document = json.loads(path.read_bytes())
-        except FileNotFoundError:
-            continue
-        except (OSError, ValueError, RecursionError) as error:
-            stored.notes.append(f"Ignoring {path}, which cannot be read: {error}")
+            document = file.json()
+        except (OSError, ValueError) as error:
+            stored.notes.append(f"Ignoring {file}, which cannot be read: {error}")
             continue
         match document:
-            case {"input_names": [*names]} if len(names) > 1:
-                meanings = ", ".join(f"data{index} is {name!r}" for index, name in enumerate(names))
-                stored.notes.append(f"{path} says that {meanings}")
-            case {"inputs": [*entries]} | [*entries] if not stored.shapes:
+            case {"inputs": [*entries]} | [*entries]:
                 for entry in entries:
                     _add_input(stored, entry)
-                if stored.shapes:
-                    stored.notes.append(f"Using the input shapes in {path}; --shape overrides them")
+        if stored.shapes:
+            stored.notes.append(f"Using the input shapes in {file}; --shape overrides them")
+            break
+        stored.notes.append(f"Ignoring {file}, which states no input shapes")
     return stored
 
 

@@ -5,7 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from ..options import GivenShape
+
+
+class Example(NamedTuple):
+    """The type and the shape of an array that an input takes. Other sizes may suit it too."""
+
+    dtype: str
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -19,9 +28,21 @@ class Source:
     params_label: str
     # What was chosen on the user's behalf, for them to read.
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     # The inputs' shapes and types, where a toolkit stored them beside the model.
     shapes: Mapping[str, Any] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
+    # From the user's sample, or from the shapes that a Module is bound to.
+    examples: Mapping[str, Example] = field(default_factory=dict)
+    examples_label: str = ""
+    # For a GluonTS predictor: its own name for each of `data0`, `data1`, ..., and the shape that
+    # its transformation gives each. A size is None where only the graph can tell.
+    toolkit_names: Mapping[str, str] = field(default_factory=dict)
+    expected_shapes: Mapping[str, GivenShape] = field(default_factory=dict)
+    # The archive that it came in, what lies beside it, its code, and the sample.
+    other_files: tuple[Path, ...] = ()
+    # The model's name, where that is not the symbol file's.
+    given_name: str | None = None
     # For a Gluon block: its inputs in the order of its arguments, and the variable that each
     # name in a `save_parameters` file stands for.
     input_order: tuple[str, ...] | None = None
@@ -32,10 +53,6 @@ class Source:
     is_symbol_alone: bool = False
     # What must stay open while the model is in use. It is closed when `find_source` ends.
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack, compare=False)
-
-    @classmethod
-    def of_files(cls, symbol: Path, params: Path | None, **others: Any) -> "Source":
-        return cls(symbol, params, str(symbol), str(params or NO_PARAMS), **others)
 
     @property
     def symbol_file(self) -> str | None:
@@ -48,16 +65,19 @@ class Source:
     @property
     def files(self) -> list[Path]:
         """The files that an export must not overwrite."""
-        return [part for part in (self.symbol, self.params) if isinstance(part, Path)]
+        parts = (self.symbol, self.params, *self.other_files)
+        return [part for part in parts if isinstance(part, Path)]
 
     @property
     def name(self) -> str:
-        """The model's name, as for the exported file."""
-        return model_name(self.symbol) if isinstance(self.symbol, Path) else "model"
+        """The model's name, as for the exported file. It is never that of an archive's member."""
+        if self.given_name:
+            return self.given_name
+        return model_name(self.symbol.name) if isinstance(self.symbol, Path) else "model"
 
 
 NO_PARAMS = "no params were given"
 
 
-def model_name(symbol: Path) -> str:
-    return re.sub(r"([-_.]symbol)?\.json$", "", symbol.name) or "model"
+def model_name(symbol_name: str) -> str:
+    return re.sub(r"([-_.]symbol)?\.json$", "", symbol_name) or "model"

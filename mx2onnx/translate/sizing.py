@@ -11,6 +11,8 @@ from .attempt import Attempt, InputType
 
 
 class Translator:
+    attempt_class = Attempt
+
     def __init__(
         self, plan: Plan, opset: int | None = None, layers: Sequence[Layer] | None = None
     ) -> None:
@@ -25,7 +27,7 @@ class Translator:
         fixed: dict[Atom, tuple[Size, Equation]] = {}
         settled: dict[Atom, Size] = {}
         while True:
-            attempt = Attempt(self.plan.symbol, self.steps, self.opset, types, settled)
+            attempt = self.attempt_class(self.plan.symbol, self.steps, self.opset, types, settled)
             attempt.run(self.layers, self.plan.weights)
             attempt.fixed = fixed
             if attempt.error and not isinstance(attempt.error, DynamicSizeError):

@@ -11,9 +11,9 @@ from ..graph.shapes.sizes import Atom
 from ..prepare import Plan
 from ..read.symbol import Entry, Layer, with_subgraphs
 from .attempt import Attempt
-from .input_search import InputSearch
-from .sizing import Translator
+from .known_inputs import best_attempt
 from .translation import Translation
+from .weight_types import with_fitting_weights
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def translate(plan: Plan, partial: bool = False) -> Translation:
     plan.check()
     log.info("Converting %d layers", len(plan.selection.all_operators))
     try:
-        attempt = InputSearch(Translator(plan)).best()
+        plan, attempt = with_fitting_weights(plan)
         if isinstance(attempt.error, OpsetError):
             raise _with_working_opset(plan, attempt.error)
         if attempt.error:
@@ -61,7 +61,7 @@ def _translation(
 
 def _translate_what_can_be(plan: Plan) -> Translation:
     try:
-        attempt = InputSearch(Translator(plan, layers=_convertible_layers(plan))).best()
+        plan, attempt = with_fitting_weights(plan, _convertible_layers(plan))
         # After a failure, shapes that the user did not give are only the last that were tried.
         if attempt.error and any(name not in plan.shapes for name in plan.inputs):
             raise attempt.error
@@ -93,11 +93,11 @@ def _with_working_opset(plan: Plan, error: OpsetError) -> OpsetError:
         opset = min(opset - 1, needed) if is_too_new else max(opset + 1, needed)
         if not OLDEST_OPSET <= opset <= NEWEST_OPSET:
             return error
-        failure = InputSearch(Translator(plan, opset)).best().error
+        failure = best_attempt(plan, opset).error
         if not isinstance(failure, OpsetError):
             break
         needed = failure.needed
-    error.needed = opset
+    error.needed, error.flags = opset, ("--opset", str(opset))
     error.args = (
         f"{str(error).rstrip('.')}, so it cannot be written at opset {asked}. The "
         f"{'highest' if is_too_new else 'lowest'} that works for this model is opset {opset}: "

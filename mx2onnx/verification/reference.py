@@ -59,7 +59,8 @@ class Reference:
         heads = self._copied([Entry(layer.origin or layer, output) for layer, output in entries])
         # MXNet reads a params file itself where it can, so that our reader is checked too.
         file, source = None, model.source
-        if isinstance(source.params, Path) and not source.stored_names and not self.is_widened:
+        is_as_saved = not (source.stored_names or self.pair.plan.has_adapted_weights)
+        if isinstance(source.params, Path) and is_as_saved and not self.is_widened:
             file = os.path.abspath(source.params)
         else:
             arrays.update({name: tensor.load() for name, tensor in self.pair.plan.weights.items()})

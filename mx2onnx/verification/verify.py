@@ -3,7 +3,6 @@
 import importlib.util
 import logging
 import os
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ import onnx
 
 from .. import pipeline
 from ..errors import ExportError, about_file
+from ..sources.sample import read_sample
 from .mxnet.oracle import HOW_TO_GET_MXNET, PYTHON_VARIABLE, LocalMXNet, MXNetFailure, find_mxnet
 from .pairing import ExportedFile, Pair
 from .reference import Reference
@@ -164,30 +164,22 @@ def _samples(pair: Pair, sample: Any) -> list[dict[str, np.ndarray]]:
 
 def _given_sample(pair: Pair, sample: Any) -> dict[str, np.ndarray]:
     source = "`sample`" if isinstance(sample, Mapping) else os.fspath(sample)
-    try:
-        if not isinstance(sample, Mapping):
-            with np.load(sample, allow_pickle=False) as stored:
-                sample = dict(stored)
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise ExportError(
-            f"{source} cannot be read: {error}. Save it with numpy.savez(FILE, NAME=array)."
-        ) from error
+    if not isinstance(sample, Mapping):
+        sample = read_sample(sample)
     inputs = {}
     for name, expected in pair.translation.input_types.items():
-        keys = [pair.renamed.get(name, name), name]
-        if len(sample) == len(pair.plan.inputs) == 1:
-            keys += list(sample)  # One array for one input may have any name.
-        array = next((np.asarray(sample[key]) for key in keys if key in sample), None)
-        if array is None:
+        key, shown = pair.plan.key_in_sample(name, sample), pair.renamed.get(name, name)
+        if key is None:
             raise ExportError(
-                f"{source} has {list(sample)}, and lacks the input {keys[0]!r}. Add it."
+                f"{source} has {list(sample)}, and lacks the input {shown!r}. Add it."
             )
+        array = np.asarray(sample[key])
         sizes = zip(expected.shape, array.shape)
         if array.ndim != len(expected.shape) or any(
             isinstance(a, int) and a != b for a, b in sizes
         ):
             raise ExportError(
-                f"{source} has {list(array.shape)} for {keys[0]!r}. Give {list(expected.shape)}."
+                f"{source} has {list(array.shape)} for {shown!r}. Give {list(expected.shape)}."
             )
         inputs[name] = array.astype(expected.dtype)
     return inputs

@@ -1,6 +1,6 @@
 """The last stage: an OnnxModel to a file, or to a ModelProto in memory."""
 
 from .result import ExportResult, TensorInfo
-from .stage import to_proto, write
+from .stage import make_folder, to_proto, write
 
-__all__ = ["ExportResult", "TensorInfo", "to_proto", "write"]
+__all__ = ["ExportResult", "TensorInfo", "make_folder", "to_proto", "write"]

@@ -32,6 +32,16 @@ def write(model: OnnxModel, path: Path, keep: Iterable[Path] = ()) -> ExportResu
     )
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ExportError(
+            f"{folder}: cannot create the folder: {error.strerror}. Choose another output.",
+            file=folder,
+        ) from error
+
+
 def to_proto(model: OnnxModel) -> onnx.ModelProto:
     return as_proto(assemble(model))
 

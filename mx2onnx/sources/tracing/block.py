@@ -1,56 +1,36 @@
-"""A live Gluon block, traced into a symbol and its arrays.
+"""A Gluon block, traced into a symbol and its arrays.
 
-MXNet is not imported: whoever holds a block has imported it already.
+This also runs in the interpreter that has the user's MXNet, so it imports nothing of ours and
+keeps to Python 3.6. MXNet is not imported: whoever holds a block has imported it already.
 """
 
 import inspect
 import json
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
 
 import numpy as np
 
-from ..errors import ExportError
-from ..options import Options
-from .objects import given_params, symbol_json
-from .source import Source
-
 # An int is fixed, and anything else is dynamic.
-ShapeByName: TypeAlias = Mapping[str, Sequence[Any]]
+ShapeByName = Mapping[str, Sequence[Any]]
 
 # Where MXNet needs a number for a dynamic axis, it is tried with two, which must agree.
 _STAND_INS = ({"first": 2, "other": 64}, {"first": 3, "other": 96})
+
+
+class TraceError(Exception):
+    """The block has no graph to export. The message says why, and what to do."""
 
 
 def is_block(sym: object) -> bool:
     return callable(getattr(sym, "collect_params", None)) and hasattr(sym, "_children")
 
 
-def trace(net: Any, params: Any, options: Options) -> Source:
-    """The block's graph, with the arrays of `params`, or else with its own."""
-    block = Block(net)
-    in_order = options.shapes_in_order(1)
-    keys = list(options.shapes) if isinstance(options.shapes, Mapping) else []
-    names = block.input_names(keys, None if in_order is None else len(in_order))
-    text = block.trace(names, options.shapes_of(names), options.dtypes_of(names), params is None)
-    if params is None:
-        arrays, params_label = (
-            given_params(block.own_arrays())[0],
-            f"{block.name} (is it initialized?)",
-        )
-    else:
-        arrays, params_label = given_params(params)
-    return Source(
-        text,
-        arrays,
-        block.name,
-        params_label,
-        input_order=tuple(names),
-        stored_names={} if params is None else block.stored_names(),
-        is_live=True,
-    )
+def symbol_json(symbol: Any) -> str:
+    """Some releases leave mixed precision's casts out of the JSON, unless told not to."""
+    drops_casts = "remove_amp_cast" in inspect.signature(symbol.tojson).parameters
+    return symbol.tojson(remove_amp_cast=False) if drops_casts else symbol.tojson()
 
 
 class Block:
@@ -58,7 +38,7 @@ class Block:
         self.block, self.mx = block, sys.modules["mxnet"]
         self.name = f"The {type(block).__name__}"
         if not isinstance(block, self.mx.gluon.HybridBlock):
-            raise ExportError(
+            raise TraceError(
                 f"{self.name} is a plain Block: its `forward` is Python code and has no graph. "
                 "Make it a HybridBlock (nn.HybridSequential for nn.Sequential), or export its "
                 "hybrid children one by one."
@@ -66,7 +46,21 @@ class Block:
         self.is_symbolic = isinstance(block, self.mx.gluon.SymbolBlock)
         self.runs_on_symbols = hasattr(block, "hybrid_forward") and self.mx.__version__ < "2"
 
-    def input_names(self, keys: Sequence[str], count: int | None) -> list[str]:
+    def trace_as_asked(
+        self, shapes: Any, dtypes: Any, example_shapes: ShapeByName, must_initialize: bool
+    ) -> Tuple[List[str], str]:
+        """The inputs' names and the symbol's JSON, for the `shapes` and `dtypes` of an Options."""
+        if isinstance(shapes, (list, tuple)):
+            names = self._input_names([], len(shapes))
+        else:
+            names = self._input_names([*(shapes or {}), *example_shapes], None)
+        if len(names) == len(example_shapes) == 1:  # One array for one input may have any name.
+            example_shapes = dict(zip(names, example_shapes.values()))
+        known = {name: ("N", *shape[1:])[: len(shape)] for name, shape in example_shapes.items()}
+        known.update(_by_name(shapes, names))
+        return names, self._trace(names, known, _by_name(dtypes, names), must_initialize)
+
+    def _input_names(self, keys: Sequence[str], count: Optional[int]) -> List[str]:
         """Gluon's names, given the `keys` or the `count` of the user's shapes."""
         cached = self.block._cached_graph
         traced = [variable.name for variable in cached[0]] if cached else []
@@ -82,18 +76,18 @@ class Block:
         if self.runs_on_symbols:
             del parameters[:1]  # `hybrid_forward` takes the module F first.
         required = sum(parameter.default is parameter.empty for parameter in parameters)
-        numbered = [int(m[1]) + 1 for key in keys if (m := re.fullmatch(r"data(\d\d?)", key))]
+        numbered = [int(key[4:]) + 1 for key in keys if re.fullmatch(r"data\d\d?", key)]
         if count is None and "data" in keys:
             count = 1
         elif count is None:
             count = max([*numbered, len(traced)]) or max(required, 1)
         return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
 
-    def trace(
+    def _trace(
         self,
         names: Sequence[str],
         shapes: ShapeByName,
-        dtypes: Mapping[str, np.dtype],
+        dtypes: Mapping[str, Any],
         must_initialize: bool,
     ) -> str:
         """The symbol's JSON. With `must_initialize`, deferred weights are drawn and kept."""
@@ -102,10 +96,10 @@ class Block:
                 if self.is_symbolic or self.runs_on_symbols:
                     return self._trace_symbols(names, shapes, must_initialize)
                 return self._trace_arrays(names, shapes, dtypes, must_initialize)
-        except ExportError:
+        except TraceError:
             raise
         except Exception as error:
-            raise ExportError(
+            raise TraceError(
                 f"{self.name} cannot be traced with the inputs {list(names)}: "
                 f"{type(error).__name__}: {error}. Give a shape for each input, and check that the "
                 "block runs after `hybridize()`."
@@ -119,16 +113,17 @@ class Block:
         else:
             # Not the cached graph, which may have been traced for training.
             variables = [self.mx.sym.var(name) for name in names]
-            if self.mx.util.is_np_array():
+            if hasattr(self.mx, "npx") and self.mx.util.is_np_array():  # From 1.6 on.
                 variables = [variable.as_np_ndarray() for variable in variables]
             outputs = self._flattened(self.block(*self._nested(variables)))
             symbol = self.mx.sym.Group([_classic(output) for output in outputs])
-        if must_initialize and (deferred := self._deferred()):
+        deferred = self.deferred()
+        if must_initialize and deferred:
             self._finish_initializing(deferred, _classic(symbol), self._sized(names, shapes))
         return symbol_json(symbol)
 
     def _finish_initializing(
-        self, deferred: Sequence[Any], symbol: Any, tries: Sequence[dict[str, tuple[int, ...]]]
+        self, deferred: Sequence[Any], symbol: Any, tries: Sequence[Dict[str, Tuple[int, ...]]]
     ) -> None:
         """Draw the weights now, as the first call would, so that block and file share them."""
         variables = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
@@ -148,7 +143,7 @@ class Block:
         self,
         names: Sequence[str],
         shapes: ShapeByName,
-        dtypes: Mapping[str, np.dtype],
+        dtypes: Mapping[str, Any],
         must_initialize: bool,
     ) -> str:
         """MXNet 2.0 records what `forward` does to arrays, so sizes can end up in the graph."""
@@ -178,7 +173,7 @@ class Block:
         return text
 
     def _record_at_each(
-        self, tries: Sequence[dict[str, tuple[int, ...]]], types: Sequence[Any]
+        self, tries: Sequence[Dict[str, Tuple[int, ...]]], types: Sequence[Any]
     ) -> str:
         texts = [self._record(tries[0], types)]
         try:
@@ -186,13 +181,13 @@ class Block:
         except self.mx.MXNetError as error:
             raise self._dynamic_weights() from error
         if len({_without_names(text) for text in texts}) > 1:
-            raise ExportError(
+            raise TraceError(
                 f"{self.name} reads an input's `.shape` in `forward`, which fixes that size in "
                 "its graph. Give fixed sizes in `shapes`, or write `forward` without `.shape`."
             )
         return texts[0]
 
-    def _record(self, shapes: Mapping[str, tuple[int, ...]], types: Sequence[Any]) -> str:
+    def _record(self, shapes: Mapping[str, Tuple[int, ...]], types: Sequence[Any]) -> str:
         deferred_compute = self.mx._deferred_compute
         with self.mx.util.np_shape(True), self.mx.util.np_array(True):
             arrays = [
@@ -214,11 +209,12 @@ class Block:
             node["name"] = public.get(node["name"], node["name"])
         return json.dumps(document)
 
-    def _sized(self, names: Sequence[str], shapes: ShapeByName) -> list[dict[str, tuple[int, ...]]]:
-        if missing := [name for name in names if name not in shapes]:
-            raise ExportError(
+    def _sized(self, names: Sequence[str], shapes: ShapeByName) -> List[Dict[str, Tuple[int, ...]]]:
+        missing = [name for name in names if name not in shapes]
+        if missing:
+            raise TraceError(
                 f"{self.name} has not been called yet, so the shapes of its inputs {missing} are "
-                "needed. Give them in `shapes`, such as ('N', 3, 224, 224)."
+                "needed. Give them in `shapes` (--shape), such as ('N', 3, 224, 224)."
             )
         leading = {shapes[name][0] for name in names if shapes[name]} - {None}
         tries = [
@@ -235,13 +231,13 @@ class Block:
         ]
         return tries[:1] if tries[0] == tries[1] else tries
 
-    def _dynamic_weights(self) -> ExportError:
-        return ExportError(
+    def _dynamic_weights(self) -> TraceError:
+        return TraceError(
             f"{self.name} has weights whose shapes depend on an axis that is dynamic. Give that "
             "axis a fixed size in `shapes`."
         )
 
-    def _nested(self, inputs: list[Any]) -> Sequence[Any]:
+    def _nested(self, inputs: List[Any]) -> Sequence[Any]:
         """The inputs in the lists that the block was last called with, such as an RNN's states."""
         graph = self.block._cached_graph
         if not graph or len(graph[0]) != len(inputs):
@@ -255,20 +251,21 @@ class Block:
 
         return fill(self.block._in_format)
 
-    def _flattened(self, outputs: Any) -> list[Any]:
-        if isinstance(outputs, list | tuple):
+    def _flattened(self, outputs: Any) -> List[Any]:
+        if isinstance(outputs, (list, tuple)):
             return [leaf for output in outputs for leaf in self._flattened(output)]
         return [] if outputs is None else [outputs]
 
-    def _deferred(self) -> list[Any]:
+    def deferred(self) -> List[Any]:
+        """The parameters whose values are drawn at the first call."""
         return [
             p for p in self.block.collect_params().values() if p._data is None and p._deferred_init
         ]
 
-    def own_arrays(self) -> dict[str, Any]:
+    def own_arrays(self) -> Dict[str, Any]:
         return {name: p for name, p in self.block.collect_params().items() if p._data is not None}
 
-    def stored_names(self) -> dict[str, str]:
+    def stored_names(self) -> Dict[str, str]:
         """`save_parameters` names arrays by attribute path, and the symbol by `collect_params`."""
         names = {id(parameter): name for name, parameter in self.block.collect_params().items()}
         return {
@@ -276,6 +273,15 @@ class Block:
             for path, parameter in self.block._collect_params_with_prefix().items()
             if id(parameter) in names
         }
+
+
+def _by_name(given: Any, names: Sequence[str]) -> Dict[str, Any]:
+    """`given` is a dict by name, a list in order, or one value for all."""
+    if isinstance(given, (list, tuple)):
+        given = dict(zip(names, given))
+    elif not isinstance(given, dict):
+        given = dict.fromkeys(names, given)
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _classic(symbol: Any) -> Any:

@@ -1,0 +1,125 @@
+"""A script that builds a Gluon block and traces it, in an interpreter that has MXNet.
+
+It imports nothing of ours but block.py, and keeps to Python 3.6. Its argument is a folder, where
+it reads request.json, and writes reply.json, symbol.json and perhaps arrays.npz.
+"""
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+import traceback
+import zipfile
+from pathlib import Path
+from typing import Any, Dict
+
+_HERE = Path(__file__).resolve().parent
+
+
+class Refusal(Exception):
+    """Its message is for the user as it stands."""
+
+
+def _import_file(name: str, path: Path) -> Any:
+    spec: Any = importlib.util.spec_from_file_location(name, str(path))
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_package(name: str, title: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise Refusal(
+            f"{sys.executable} cannot import {title}: {error}. Name an interpreter that has it, "
+            "with --mxnet-python (`mxnet_python` in Python)."
+        ) from error
+
+
+def _call(place: str, function_name: str) -> Any:
+    """Call a function of a file or a module, which finds its imports as it would under `python`."""
+    sys.path.insert(0, os.getcwd())
+    sys.argv[:] = [place]  # A training script may parse its arguments as it is imported.
+    if place.endswith(".py"):
+        path = Path(place).absolute()
+        sys.path.insert(0, str(path.parent))
+        found = _import_file(path.stem if path.stem not in sys.modules else "_block_file", path)
+    else:
+        found = importlib.import_module(place)
+    for part in function_name.split("."):
+        if not hasattr(found, part):
+            raise Refusal(f"{place} has no {function_name!r}. Name a function that it defines.")
+        found = getattr(found, part)
+    return found()
+
+
+def _load_predictor(mx: Any, folder: str) -> Any:
+    predictors = _import_package("gluonts.model.predictor", "GluonTS")
+    return predictors.Predictor.deserialize(Path(folder), ctx=mx.cpu())
+
+
+def _save_arrays(numpy: Any, parameters: Dict[str, Any], path: Path) -> None:
+    with zipfile.ZipFile(str(path), "w") as archive:
+        for name, parameter in parameters.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                numpy.lib.format.write_array(member, parameter._data[0].asnumpy())
+
+
+def _trace(request: Dict[str, Any], folder: Path) -> Dict[str, Any]:
+    numpy = _import_package("numpy", "NumPy")
+    if "bool" not in vars(numpy):  # MXNet 1.9 needs it, and NumPy 1.24 to 1.26 lack it.
+        numpy.bool = bool
+    mx = _import_package("mxnet", "MXNet")
+    tracing = _import_file("_mx2onnx_block", _HERE / "block.py")
+    inputs = request["inputs"]
+    if "predictor" in request:
+        predictor = _load_predictor(mx, request["predictor"])
+        net, inputs["shapes"] = predictor.prediction_net, [None] * len(predictor.input_names)
+    else:
+        net = _call(request["place"], request["function"])
+    if not tracing.is_block(net):
+        raise Refusal(f"it returned a {type(net).__name__}. Make it return a Gluon HybridBlock.")
+    try:
+        block = tracing.Block(net)
+        deferred = block.deferred()
+        names, text = block.trace_as_asked(must_initialize=request["wants_arrays"], **inputs)
+    except tracing.TraceError as error:
+        raise Refusal(str(error)) from error
+    (folder / "symbol.json").write_bytes(text.encode("utf-8"))
+    if request["wants_arrays"]:
+        _save_arrays(numpy, block.own_arrays(), folder / "arrays.npz")
+    drawn = len(deferred) - len(block.deferred())
+    return {"names": names, "stored_names": block.stored_names(), "drawn": drawn}
+
+
+def _describe(error: BaseException) -> str:
+    """The error, and the innermost line that is neither ours nor a library's."""
+    libraries = (str(_HERE), os.path.dirname(os.__file__), "<")
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(libraries) and "-packages" not in frame.filename
+    ]
+    where = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+    return (
+        f"it failed{where} with {type(error).__name__}: {str(error).strip()[:600]}. Check that it "
+        f"runs in {sys.executable}."
+    )
+
+
+def main(folder: Path) -> None:
+    # This folder is first on the path, and its modules must not hide the user's.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _HERE]
+    try:
+        reply = _trace(json.loads((folder / "request.json").read_text()), folder)
+    except Refusal as error:
+        reply = {"error": str(error)}
+    except (Exception, SystemExit) as error:
+        reply = {"error": _describe(error)}
+    (folder / "reply.json").write_text(json.dumps(reply))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
