@@ -106,7 +106,7 @@ def test_a_weight_that_does_not_fit_its_layer(refusal, flags):
     [
         (lambda node: node["attrs"].pop("kernel"), "'kernel' is missing"),
         (lambda node: node["attrs"].update(kernel="__import__('os')"), "must be a tuple"),
-        (lambda node: node["attrs"].update(stride="(0, 0)"), "all positive"),
+        (lambda node: node["attrs"].update(stride="(0, 0)"), "all must be positive"),
         (lambda node: node["inputs"].append([0, 0, 0]), "it has 4 inputs"),
     ],
 )

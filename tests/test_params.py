@@ -1,19 +1,23 @@
 """Reading params files of every age and kind."""
 
+import contextlib
 import io
+import os
 import struct
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from models import TYPE_FLAGS, array_bytes, params_bytes
+from models import TYPE_FLAGS, Net, array_bytes, params_bytes, run
 
-from mx2onnx import ExportError, tensor
+from mx2onnx import ExportError, pipeline, tensor
+from mx2onnx.options import Options
 from mx2onnx.read import params as reader
 from mx2onnx.read import sparse
 from mx2onnx.read.params import read_params
 from mx2onnx.testing import floats
+from mx2onnx.write import write
 
 SAVED = Path(__file__).parent / "saved"
 MATRIX = np.array([[0, 0, 0], [1, 0, 2], [0, 0, 0], [0, 3, 0]], np.float32)
@@ -22,7 +26,8 @@ MATRIX = np.array([[0, 0, 0], [1, 0, 2], [0, 0, 0], [0, 3, 0]], np.float32)
 def loaded(path, data=None):
     if data is not None:
         path.write_bytes(data)
-    return {name: array.load() for name, array in read_params(path).items()}
+    with contextlib.ExitStack() as resources:
+        return {name: array.load() for name, array in read_params(path, resources).items()}
 
 
 def assert_equal(got, expected):
@@ -90,4 +95,61 @@ def test_a_header_that_claims_more_than_the_archive_holds(tmp_path):
     with zipfile.ZipFile(tmp_path / "p", "w") as archive:
         archive.writestr("w.npy", header.getvalue())
     with pytest.raises(ExportError, match="truncated"):
-        read_params(tmp_path / "p")
+        loaded(tmp_path / "p")
+
+
+def save_epoch(path, kind, number):
+    arrays = {f"arg:w{index}": np.full(4, number, np.float32) for index in range(3)}
+    with path.open("wb") as file:
+        if kind == "zip":
+            np.savez(file, **arrays)
+        else:
+            file.write(params_bytes(arrays))
+    os.utime(path, (number, number))
+
+
+def export_while(tmp_path, kind, change):
+    """Adds three weights to the input, and calls `change` between the header and the values."""
+    net = Net()
+    net.op("add_n", "sum", *(net.var(name) for name in ("data", "w0", "w1", "w2")), num_args=4)
+    save_epoch(tmp_path / "p", kind, 1)
+
+    def change_and_write(model):
+        change()
+        return write(model, tmp_path / "m.onnx")
+
+    pipeline.run(net.json(), tmp_path / "p", Options(shapes=[4]), change_and_write)
+    return run(tmp_path / "m.onnx", data=np.zeros(4, np.float32))[0]
+
+
+@pytest.mark.parametrize("kind", ["list", "zip"])
+def test_a_file_that_is_replaced_during_the_export_is_read_as_it_was(tmp_path, kind):
+    save_epoch(tmp_path / "next", kind, 2)
+    total = export_while(tmp_path, kind, lambda: os.replace(tmp_path / "next", tmp_path / "p"))
+    assert total.tolist() == [3, 3, 3, 3]
+
+
+@pytest.mark.parametrize("kind", ["list", "zip"])
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_file_that_is_written_to_during_the_export_is_refused(tmp_path, kind, is_whole):
+    def change():
+        save_epoch(tmp_path / "p", kind, 2)
+        if not is_whole:
+            os.truncate(tmp_path / "p", 30)
+
+    with pytest.raises(ExportError, match="changed while it was being read") as caught:
+        export_while(tmp_path, kind, change)
+    assert caught.value.file == str(tmp_path / "p")
+    assert os.listdir(tmp_path) == ["p"]
+
+
+def test_a_zip_file_is_indexed_once(tmp_path, monkeypatch):
+    np.savez(tmp_path / "p.npz", **{f"w{index}": MATRIX for index in range(20)})
+    opened, open_archive = [], zipfile.ZipFile
+
+    def counting(file):
+        opened.append(file)
+        return open_archive(file)
+
+    monkeypatch.setattr(zipfile, "ZipFile", counting)
+    assert len(loaded(tmp_path / "p.npz")) == 20 and len(opened) == 1

@@ -103,8 +103,8 @@ def test_mutated_symbol_bytes(tmp_path, data):
 def test_mutated_params(tmp_path, data):
     (tmp_path / "p").write_bytes(data)
     export_or_refuse(NET.json(), tmp_path / "p", (1, 3, 6, 6))
-    with contextlib.suppress(ExportError):
-        for tensor in read_params(tmp_path / "p").values():
+    with contextlib.suppress(ExportError), contextlib.ExitStack() as resources:
+        for tensor in read_params(tmp_path / "p", resources).values():
             next(tensor.chunks(), None)
 
 
@@ -119,7 +119,8 @@ def test_mutated_params(tmp_path, data):
 )
 def test_generated_params_are_read_back(tmp_path, stored, version):
     (tmp_path / "p").write_bytes(params_bytes(stored, version))
-    read = {name: tensor.load() for name, tensor in read_params(tmp_path / "p").items()}
+    with contextlib.ExitStack() as resources:
+        read = {name: t.load() for name, t in read_params(tmp_path / "p", resources).items()}
     assert read.keys() == stored.keys()
     for name, array in stored.items():
         np.testing.assert_array_equal(read[name], array, strict=True)

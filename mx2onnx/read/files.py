@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,18 +14,54 @@ PARAMS_MAGIC = (0x112).to_bytes(8, "little")
 ZIP_MAGIC = b"PK"
 
 
+def open_file(path: Path, role: str) -> BinaryIO:
+    with reading(path, role):
+        if stat.S_ISCHR(path.stat().st_mode):  # It may never end.
+            raise OSError("it is a device")
+        return path.open("rb")
+
+
 @contextlib.contextmanager
-def opened(path: Path, role: str) -> Iterator[BinaryIO]:
+def reading(path: Path, role: str) -> Iterator[None]:
+    """Turn a failure to open or read the file into an ExportError."""
     try:
-        with path.open("rb") as file:
-            if stat.S_ISCHR(os.fstat(file.fileno()).st_mode):  # It may never end.
-                raise OSError("it is a device")
-            yield file
+        yield
     except OSError as error:
         raise ExportError(
             f"{path}: cannot read the {role} file: {error.strerror or error}. Check the path.",
             file=path,
         ) from error
+
+
+class HeldFile:
+    """A params file that stays open from its header to its last byte.
+
+    A training job may save the next epoch meanwhile. If it replaces the file, we go on reading the
+    old one. If it writes into the file, we refuse.
+    """
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self.file = path, file
+        self._lock = threading.Lock()
+        self._state_at_start = self._state()
+
+    def read_at(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self.file.seek(offset)
+            return self.file.read(count)
+
+    def check_unchanged(self) -> None:
+        """Call it after a read, to be sure of the bytes that were read."""
+        if self._state() != self._state_at_start:
+            raise ExportError(
+                f"{self.path}: the params file was changed while it was being read, so its weights "
+                "may be from two epochs. Export again when nothing writes to it, or export a copy.",
+                file=self.path,
+            )
+
+    def _state(self) -> tuple[int, int]:
+        status = os.fstat(self.file.fileno())
+        return status.st_size, status.st_mtime_ns
 
 
 def describe_impostor(start: bytes) -> str | None:

@@ -4,6 +4,7 @@ Only headers are read here. The values stay in the file until a Tensor is asked 
 """
 
 import contextlib
+import itertools
 import math
 import os
 import struct
@@ -20,7 +21,7 @@ from .. import limits
 from ..errors import ExportError
 from ..tensor import CHUNK_BYTES, DTYPES, Tensor
 from . import sparse
-from .files import PARAMS_MAGIC, ZIP_MAGIC, describe_impostor, opened
+from .files import PARAMS_MAGIC, ZIP_MAGIC, HeldFile, describe_impostor, open_file, reading
 
 DTYPE_OF_FLAG = dict(enumerate(DTYPES))
 _FORMAT_1, _FORMAT_2, _FORMAT_3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
@@ -28,15 +29,18 @@ _DENSE, _ROW_SPARSE, _CSR = 0, 1, 2
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
-def read_params(path: str | os.PathLike[str]) -> dict[str, Tensor]:
-    """The file's arrays under their stored names, `arg:` and `aux:` included."""
-    path = Path(path)
-    with opened(path, "params") as file, _blaming(path):
-        start = file.read(512)
+def read_params(path: str | os.PathLike[str], resources: contextlib.ExitStack) -> dict[str, Tensor]:
+    """The file's arrays under their stored names, `arg:` and `aux:` included.
+
+    Their values can be read until `resources` is closed.
+    """
+    held = HeldFile(Path(path), resources.enter_context(open_file(Path(path), "params")))
+    with _checked_reading(held):
+        start = held.file.read(512)
         if start.startswith(PARAMS_MAGIC):
-            return _ListReader(path, file).arrays()
+            return _ListReader(held).arrays()
         if start.startswith(ZIP_MAGIC):
-            return _zip_arrays(path, file)
+            return _zip_arrays(held, resources.enter_context(zipfile.ZipFile(held.file)))
         if start.lstrip().startswith(b"{"):
             raise ValueError("it is JSON, so the arguments may be swapped (the symbol comes first)")
         if start and PARAMS_MAGIC.startswith(start):
@@ -45,13 +49,17 @@ def read_params(path: str | os.PathLike[str]) -> dict[str, Tensor]:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _checked_reading(held: HeldFile) -> Iterator[None]:
+    """Name the file in any error of this block, and refuse what was read if the file changed."""
     try:
-        yield
+        with reading(held.path, "params"):
+            yield
+            held.check_unchanged()
     except (ValueError, *_ZIP_ERRORS) as error:
+        held.check_unchanged()
         raise ExportError(
-            f"{path}: {error}. Give the model's complete params file, NAME-0000.params.",
-            file=path,
+            f"{held.path}: {error}. Give the model's complete params file, NAME-0000.params.",
+            file=held.path,
         ) from error
 
 
@@ -66,25 +74,23 @@ def _checked_bytes(dtype: np.dtype, shape: tuple[int, ...]) -> int:
 
 
 def _stored(
-    path: Path,
+    held: HeldFile,
     dtype: np.dtype,
     shape: tuple[int, ...],
-    at_values: Callable[[IO[bytes]], IO[bytes]],
+    read_pieces: Callable[[list[int]], Iterator[bytes]],
 ) -> Tensor:
-    """An array whose bytes can be read from the stream that `at_values` finds in the file."""
-    absolute = path.absolute()
+    """An array of the file. `read_pieces` reads its bytes from the first on, in given lengths."""
 
     def chunks() -> Iterator[np.ndarray]:
-        with opened(absolute, "params") as file, _blaming(path):
-            stream = at_values(file)
-            left = math.prod(shape) * dtype.itemsize
-            while left:
-                wanted = min(left, CHUNK_BYTES)
-                data = stream.read(wanted)
-                if len(data) != wanted:
+        total = math.prod(shape) * dtype.itemsize
+        lengths = [min(CHUNK_BYTES, total - start) for start in range(0, total, CHUNK_BYTES)]
+        pieces = read_pieces(lengths)
+        for length in lengths:
+            with _checked_reading(held):
+                data = next(pieces)
+                if len(data) != length:
                     raise ValueError("it is truncated")
-                left -= wanted
-                yield np.frombuffer(data, dtype).astype(dtype.newbyteorder("="), copy=False)
+            yield np.frombuffer(data, dtype).astype(dtype.newbyteorder("="), copy=False)
 
     return Tensor(dtype.newbyteorder("="), shape, chunks)
 
@@ -92,10 +98,10 @@ def _stored(
 class _ListReader:
     """The format of `mx.nd.save`, in each layout that an array has had since 2015."""
 
-    def __init__(self, path: Path, file: IO[bytes]) -> None:
-        self.path, self.file = path, file
-        self.size = file.seek(0, os.SEEK_END)
-        file.seek(0)
+    def __init__(self, held: HeldFile) -> None:
+        self.held, self.file = held, held.file
+        self.size = self.file.seek(0, os.SEEK_END)
+        self.file.seek(0)
 
     def arrays(self) -> dict[str, Tensor]:
         _, _, count = self.numbers("Q", 3)
@@ -142,11 +148,10 @@ class _ListReader:
         self.expect(count)
         offset = self.file.seek(count, os.SEEK_CUR) - count
 
-        def at_values(file: IO[bytes]) -> IO[bytes]:
-            file.seek(offset)
-            return file
+        def read_pieces(lengths: list[int]) -> Iterator[bytes]:
+            return map(self.held.read_at, itertools.accumulate(lengths, initial=offset), lengths)
 
-        return _stored(self.path, dtype, shape, at_values)
+        return _stored(self.held, dtype, shape, read_pieces)
 
     def array(self) -> Tensor | None:
         """The next array, or None for an empty placeholder."""
@@ -166,24 +171,26 @@ class _ListReader:
         _checked_bytes(dtype, shape)
         layouts = [(self.dtype(), self.shape()) for _ in range(1 if storage == _ROW_SPARSE else 2)]
         values = self.values(dtype, stored_shape)
-        indices = [self.values(*layout).load() for layout in layouts]
+        stored_indices = [self.values(*layout) for layout in layouts]
+        end = self.file.tell()
+        indices = [tensor.load() for tensor in stored_indices]
+        self.file.seek(end)
         return (sparse.from_rows if storage == _ROW_SPARSE else sparse.from_csr)(
             shape, values, *indices
         )
 
 
-def _zip_arrays(path: Path, file: IO[bytes]) -> dict[str, Tensor]:
-    with zipfile.ZipFile(file) as archive:
-        members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
-        if archive.infolist() and not members:
-            raise ValueError("it is a zip archive without arrays, perhaps one to unpack first")
-        # A sparse array is a folder, as SciPy saves it. MXNet garbles the header of its `format`.
-        folders = [name.removesuffix("/format") for name in members if name.endswith("/format")]
-        arrays = {
-            name: _zip_member(path, archive, member)
-            for name, member in members.items()
-            if not name.endswith("/format")
-        }
+def _zip_arrays(held: HeldFile, archive: zipfile.ZipFile) -> dict[str, Tensor]:
+    members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+    if archive.infolist() and not members:
+        raise ValueError("it is a zip archive without arrays, perhaps one to unpack first")
+    # A sparse array is a folder, as SciPy saves it. MXNet garbles the header of its `format`.
+    folders = [name.removesuffix("/format") for name in members if name.endswith("/format")]
+    arrays = {
+        name: _zip_member(held, archive, member)
+        for name, member in members.items()
+        if not name.endswith("/format")
+    }
     for folder in folders:
         keys = ("shape", "data", "indptr", "indices")
         parts = {key: arrays.pop(f"{folder}/{key}") for key in keys if f"{folder}/{key}" in arrays}
@@ -197,7 +204,7 @@ def _zip_arrays(path: Path, file: IO[bytes]) -> dict[str, Tensor]:
     return arrays
 
 
-def _zip_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Tensor:
+def _zip_member(held: HeldFile, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Tensor:
     with archive.open(member) as stream:
         shape, fortran_order, dtype = _npy_header(stream)
         offset = stream.tell()
@@ -206,14 +213,14 @@ def _zip_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -
     if _checked_bytes(dtype, shape) > member.file_size - offset:
         raise ValueError(f"it is truncated: {member.filename!r} lacks values for {shape}")
 
-    def at_values(file: IO[bytes]) -> IO[bytes]:
-        stream = zipfile.ZipFile(file).open(member)  # noqa: SIM115 (it ends with `file`)
-        stream.read(offset)
-        return stream
+    def read_pieces(lengths: list[int]) -> Iterator[bytes]:
+        with archive.open(member) as stream:
+            stream.read(offset)
+            yield from map(stream.read, lengths)
 
     if not fortran_order:
-        return _stored(path, dtype, shape, at_values)
-    transposed = _stored(path, dtype, shape[::-1], at_values)
+        return _stored(held, dtype, shape, read_pieces)
+    transposed = _stored(held, dtype, shape[::-1], read_pieces)
     return Tensor.computed(transposed.dtype, shape, lambda: transposed.load().T)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .. import limits
 from ..errors import ExportError, Place
 from .aliases import canonical
-from .files import describe_impostor, opened
+from .files import describe_impostor, open_file, reading
 
 VERSION_OF_UNMARKED_FILES = (0, 8, 0)
 _NODE_KEYS = {"op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id"}
@@ -124,7 +124,7 @@ def _read_json(sym: Path | str, source: str) -> Any:
     if isinstance(sym, str):
         data = sym.encode(errors="surrogatepass")
     else:
-        with opened(sym, "symbol") as file:
+        with open_file(sym, "symbol") as file, reading(sym, "symbol"):
             if os.fstat(file.fileno()).st_size > limits.SYMBOL_FILE_BYTES:
                 raise ExportError(
                     f"{source}: {describe_impostor(file.read(512)) or 'it is too large'}. A symbol "
