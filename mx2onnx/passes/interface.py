@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import ExportError
 from ..graph.ir import Value
+from ..graph.names import Names
 from .onnx_model import OnnxModel
 
 
@@ -23,6 +24,11 @@ def narrow_int64(model: OnnxModel) -> None:
     for value in reversed(inputs):  # Each Cast goes first, so they end up in the inputs' order.
         _narrow_input(model, value)
     narrowed = [value.name for value in inputs]
+    # An output keeps the name of the input that it hands on only if that input is left as it was.
+    names = Names([*(value.name for value in graph.inputs), *model.output_names])
+    model.output_names = [
+        names.claim(name) if name in narrowed else name for name in model.output_names
+    ]
     with model.building(before=None) as g:
         for position, (name, value) in enumerate(zip(model.output_names, graph.outputs)):
             if is_wanted(name, value):

@@ -1,6 +1,7 @@
 """Which variables are weights, which are inputs, and which are weights that are missing."""
 
 import difflib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from .selection import Selection
 
 _STATISTICS = ("moving_mean", "moving_var", "running_mean", "running_var")
 _WEIGHT_ENDINGS = ("weight", "bias", "gamma", "beta", "_parameters", *_STATISTICS)
+_USUAL_INPUT_NAME = re.compile(r"data_?\d*|im_info|(.*_)?label\d*")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Binding:
     weights: dict[str, Tensor]
     inputs: list[str]
     missing: list[str]
+    stored_inputs: dict[str, Tensor]  # Inputs whose last batch was saved with the weights.
     warnings: list[str]
 
 
@@ -29,28 +32,46 @@ def bind(model: MXNetModel, selection: Selection, options: Options) -> Binding:
     # MXNet binds variables by name, so several of one name are one variable.
     variables = {layer.name: layer for layer in selection.layers if layer.is_variable}
     shaped = {*options.inputs, *given_names(options.shapes)}
-    weights, warnings = {}, []
+    learned = {variable.name for variable in selection.learned_variables()}
+    learned |= {name for name, variable in variables.items() if _looks_learned(variable)}
+    weights, stored_inputs, warnings = {}, {}, []
     for name in variables:
         tensor = model.array_of(name)
-        if tensor is not None and name in shaped:
+        if tensor is None:
+            continue
+        if name not in learned and _USUAL_INPUT_NAME.fullmatch(name):
+            stored_inputs[name] = tensor  # Saving an executor's `arg_dict` does this.
+            warnings.append(
+                f"{model.source.params_label} stores an array for {name!r}, but no layer learns "
+                "it. It is an input of the file, and the stored values are not used."
+            )
+        elif name in shaped:
             warnings.append(f"A shape was given for {name!r}, so its stored array is not used.")
-        elif tensor is not None:
+        else:
             weights[name] = tensor
 
     unbound = [name for name in variables if name not in weights]
-    learned = {variable.name for variable in selection.learned_variables()}
-    missing = {
-        name: None
-        for name in unbound
-        if name not in shaped and (name in learned or _looks_learned(variables[name]))
-    }
+    missing = [name for name in unbound if name in learned and name not in shaped]
     # A list with a shape for every unbound variable makes them all inputs.
     if len(options.shapes_in_order(len(unbound) - len(missing)) or ()) == len(unbound):
-        missing = {}
-    inputs = [name for name in unbound if name not in missing]
+        missing = []
+    not_inputs = {*missing}
+    inputs = [name for name in unbound if name not in not_inputs]
+    if not inputs and not missing:
+        warnings.append(_no_inputs_warning([name for name in weights if name not in learned]))
     if order := model.source.input_order:
         inputs.sort(key=lambda name: order.index(name) if name in order else len(order))
-    return Binding(variables, weights, inputs, list(missing), warnings)
+    return Binding(variables, weights, inputs, missing, stored_inputs, warnings)
+
+
+def _no_inputs_warning(candidates: Sequence[str]) -> str:
+    warning = "The file has no inputs, so its results do not depend on any data."
+    if not candidates:
+        return warning
+    return (
+        f"{warning} If the stored array {candidates[0]!r} is really an input, give its shape in "
+        "`shapes` (--shape NAME=...)."
+    )
 
 
 def _looks_learned(variable: Layer) -> bool:

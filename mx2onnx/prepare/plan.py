@@ -32,6 +32,7 @@ class Plan:
     weights: Mapping[str, Tensor]
     inputs: list[str]
     missing: list[str]  # The weights that the params lack.
+    stored_inputs: Mapping[str, Tensor]  # Only their shapes and types are used, as hints.
     warnings: list[str]
     watch: WeightWatch
     # Of the graph as it was read: the output that each inner input stands for, and the layers
@@ -85,6 +86,7 @@ def prepare(model: MXNetModel, options: Options) -> Plan:
         {name: watch.watched(name, tensor) for name, tensor in binding.weights.items()},
         binding.inputs,
         binding.missing,
+        binding.stored_inputs,
         warnings=[
             *model.source.warnings,
             *option_warnings,

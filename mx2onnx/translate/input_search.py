@@ -66,6 +66,8 @@ class InputSearch:
             return None
 
     def _hinted_shape(self, name: str) -> GivenShape | None:
+        if name in self.plan.stored_inputs:
+            return self.plan.stored_inputs[name].shape
         hint = self._hint(name, "__shape__", Ints)
         if not isinstance(hint, tuple) or not (hint or self.plan.symbol.numpy_shapes):
             return None
@@ -83,7 +85,8 @@ class InputSearch:
         return list(dict.fromkeys([loose, (None, *hint[1:])[: len(hint)], hint]))
 
     def _dtypes(self, name: str) -> list[np.dtype]:
-        hint = self._hint(name, "__dtype__", np.dtype)
+        example = self.plan.stored_inputs.get(name)
+        hint = example.dtype if example else self._hint(name, "__dtype__", np.dtype)
         stored = [tensor.dtype for tensor in self.plan.weights.values()]
         ordered = [*([hint] if isinstance(hint, np.dtype) else []), np.dtype(np.float32), *stored]
         return list(dict.fromkeys(ordered))

@@ -41,13 +41,10 @@ def _translation(
     draft, graph = attempt.draft, attempt.draft.graph
     graph.outputs = [attempt.value_of(head) for head in heads]
     graph.link()
-    # An output may have an input's name only if it is that input.
-    passed_through = {head.layer.name for head in heads if head.layer.is_variable}
-    names = Names({*plan.inputs} - passed_through)
     return Translation(
         plan,
         draft,
-        output_names=[names.claim(attempt.name_of(head)) for head in heads],
+        output_names=_output_names(plan, attempt, heads),
         input_types=attempt.types,
         steps=attempt.steps,
         results=attempt.results,
@@ -57,6 +54,19 @@ def _translation(
         warnings=list(_dynamic_axis_warnings(plan, attempt)),
         problems=list(problems),
     )
+
+
+def _output_names(plan: Plan, attempt: Attempt, heads: Sequence[Entry]) -> list[str]:
+    """An output has an input's name only if it is that input, and is listed for the first time."""
+    names, not_yet_listed = Names(plan.inputs), {*plan.inputs}
+    output_names = []
+    for head in heads:
+        if head.layer.is_variable and head.layer.name in not_yet_listed:
+            not_yet_listed.remove(head.layer.name)
+            output_names.append(head.layer.name)
+        else:
+            output_names.append(names.claim(attempt.name_of(head)))
+    return output_names
 
 
 def _translate_what_can_be(plan: Plan) -> Translation:
