@@ -10,7 +10,7 @@ import onnx
 from ..errors import ExportError
 from ..passes import OnnxModel
 from .assembly import assemble
-from .handover import data_path, save
+from .handover import data_paths, save
 from .result import ExportResult, TensorInfo
 from .streaming import as_proto
 
@@ -50,7 +50,7 @@ def _check_is_free(path: Path, kept: Iterable[Path]) -> None:
     if not path.name:  # It is a folder, which `save` reports.
         return
     files = [file for file in kept if os.path.isfile(file)]
-    for target in (path, data_path(path)):
+    for target in (path, *data_paths(path)):
         if os.path.isfile(target) and any(target.samefile(file) for file in files):
             raise ExportError(
                 f"{target} is one of the model's own files. Choose another output.", file=target
