@@ -221,6 +221,11 @@ def _checked_renames(rename: Any) -> dict[str, str]:
     for old, new in rename.items():
         if not isinstance(new, str) or not new:
             raise ExportError(f"{old!r} cannot be renamed to {new!r}. Give a name.")
+        if any("\ud800" <= character <= "\udfff" for character in new):
+            raise ExportError(
+                f"{old!r} cannot be renamed to {new!r}, which holds bytes that are not text in "
+                "this locale. Use a UTF-8 locale, or another name."
+            )
     return {str(old): new for old, new in rename.items()}
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from . import arguments
+from .terminal import forgiving_streams
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    flags = arguments.parse(argv)
-    from . import commands  # Only now, so that --help need not wait for onnx.
+    with forgiving_streams():
+        flags = arguments.parse(argv)
+        from . import commands  # Only now, so that --help need not wait for onnx.
 
-    return commands.run(flags)
+        return commands.run(flags)

@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ..options import Options
 from ..sources import find_source
 from . import reports
 from .plugins import import_plugin
-from .terminal import reporting, show
+from .terminal import deliver, reporting, show
 from .verifying import verify_file
 
 REFUSED, INTERRUPTED = 1, 130
@@ -27,9 +26,9 @@ def run(flags: argparse.Namespace) -> int:
             for plugin in flags.plugin:
                 import_plugin(plugin)
             if flags.list_plugins:
-                show(reports.plugins())
+                deliver(reports.plugins())
             if flags.list_ops:
-                show(reports.operators())
+                deliver(reports.operators())
             return 0 if flags.list_plugins or flags.list_ops else _handle_model(flags)
     except ExportError as error:
         show(f"error: {error}", sys.stderr)
@@ -37,9 +36,6 @@ def run(flags: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         show("interrupted", sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:  # As in `--list-ops | head`. Python would complain again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return REFUSED
 
 
 def _options(flags: argparse.Namespace) -> Options:
@@ -68,7 +64,7 @@ def _handle_with(options: Options, flags: argparse.Namespace) -> int:
             show(note, sys.stderr if flags.json else sys.stdout)
         if flags.inspect:
             report = inspect(source, None, options, flags.layers)
-            show(json.dumps(report, indent=2) if flags.json else reports.inspection(report))
+            deliver(json.dumps(report, indent=2) if flags.json else reports.inspection(report))
             return 0
         keep = [Path(flags.sample)] if flags.sample else []
         result = export_with(source, None, options, flags.output or f"{source.name}.onnx", keep)

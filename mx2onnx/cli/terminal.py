@@ -2,10 +2,13 @@
 
 import contextlib
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
+
+from ..errors import ExportError
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -16,11 +19,50 @@ def plain(text: str) -> str:
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
+    """Print a message. If the stream is closed or full, the work goes on without it."""
     _progress("")
-    lines = "\n".join(plain(line) for line in text.split("\n"))
+    with contextlib.suppress(OSError):
+        _write(_plain_lines(text), stream or sys.stdout)
+
+
+def deliver(text: str) -> None:
+    """Print what the user asked for, such as a report. Without it, the command has failed."""
+    _progress("")
+    try:
+        _write(_plain_lines(text), sys.stdout)
+    except BrokenPipeError:  # As in `--list-ops | head`: the reader has all that it wants.
+        pass
+    except OSError as error:
+        raise ExportError(
+            f"cannot write to standard output: {error.strerror}. Send it somewhere else."
+        ) from error
+
+
+@contextlib.contextmanager
+def forgiving_streams() -> Iterator[None]:
+    """Around the whole command, so that a closed or full stream never ends in a traceback."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed before Python started.
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+    try:
+        yield
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try the buffered text again at exit, and complain.
+                with open(os.devnull, "wb") as nowhere:
+                    os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _plain_lines(text: str) -> str:
+    return "".join(f"{plain(line)}\n" for line in text.split("\n"))
+
+
+def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(lines.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
@@ -57,4 +99,5 @@ def reporting() -> Iterator[None]:
 
 def _progress(text: str) -> None:
     if sys.stderr.isatty():
-        print(_CLEAR_LINE + text, end="", file=sys.stderr, flush=True)
+        with contextlib.suppress(OSError):
+            _write(_CLEAR_LINE + text, sys.stderr)
