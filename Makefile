@@ -36,8 +36,8 @@ docs: .venv/ready
 SEED ?= 0
 hunt: $(ENVIRONMENTS)
 	MX2ONNX_EXAMPLES=5000 $(BIN)/pytest -q tests/test_properties.py
-	$(WITH_MXNET) $(BIN)/python tests/hunt/run.py --seed $(SEED) --graphs 20000
-	$(WITH_MXNET) $(BIN)/python tests/hunt/run.py --seed $(SEED) --graphs 2000 --mxnet 2
+	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 20000
+	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 2000 --mxnet 2
 
 # PYTHON38 runs mx.onnx, which needs Python 3.8. CORPUS holds the conformance cases.
 PYTHON38 ?= python3.8

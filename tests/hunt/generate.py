@@ -1,12 +1,13 @@
 """Builds random graphs that MXNet runs, one for each seed. This runs in MXNet's interpreter.
 
-It reads {"operators": [...], "seeds": [...]} and prints a JSON line for each graph.
+It reads {"operators": [...], "kinds": {kind: weight}, "seeds": [...]} and prints a JSON line for
+each seed.
 """
 
 import base64
 import ctypes
-import io
-import itertools
+import functools
+import gc
 import json
 import os
 import signal
@@ -16,219 +17,157 @@ from pathlib import Path
 from random import Random
 
 os.environ.update(MXNET_ENGINE_TYPE="NaiveEngine", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-os.environ.update(DMLC_LOG_STACK_TRACE_DEPTH="0")  # Most draws end in an error.
+# Most draws end in an error. MXNet adds 1 to this depth, and each frame costs a millisecond.
+os.environ.update(DMLC_LOG_STACK_TRACE_DEPTH="-1")
 VERIFICATION = Path(__file__).parents[2] / "mx2onnx" / "verification"
 sys.path += [str(VERIFICATION), str(VERIFICATION / "mxnet")]
 
 import mxnet as mx
 import numpy as np
 import worker
-from comparison import relative_errors, tolerance_for
-from mxnet._ctypes.symbol import _symbol_creator
-from random_arrays import draw_dtype, draw_related_shape, draw_shape, draw_values
-from random_attributes import draw_attributes, is_tensor
-from registry_of_mxnet import all_names, describe, handle_of
-from undefined import is_undefined
+from bodies import add_control_flow
+from calls import IS_MXNET_2, Discarded, Rejected, are_alike
+from random_graph import Graph, Setting
+from registry_of_mxnet import all_names, describe
 
-VERSION = 20000 if mx.__version__.startswith("2") else 10901
-ATTEMPTS = 60
-LARGEST_OUTPUT = 20_000
+CONTROL_FLOW = ("foreach", "while_loop", "cond")
+SEEDS_PER_PROCESS = 250
+SECONDS_PER_SEED = 5
+C_LIBRARY = ctypes.CDLL(None)
 M_PERTURB = -6
+GENERATOR_FAILED = 3  # An exit status. Our own errors must not pass for crashes of MXNet.
 
 
-class Rejected(Exception):
-    pass
-
-
-class Graph:
-    def __init__(self, random, numpy_mode):
-        self.random, self.numpy_mode = random, numpy_mode
-        self.nodes, self.arrays, self.weights = [], {}, []
-        self.results = []  # (entry, array) of every operator's output.
-        self.heads = []
-
-    def grow(self, op):
-        for _ in range(ATTEMPTS):
-            try:
-                with mx.util.np_shape(self.numpy_mode):
-                    return self.add(op)
-            except (Rejected, mx.MXNetError, ValueError, TypeError, IndexError, KeyError):
-                continue
-        return False
-
-    def add(self, op):
-        random = self.random
-        usable = [(entry, array) for entry, array in self.results if np.isfinite(array).all()]
-        source = random.choice(usable[-2:]) if usable else None
-        shape = source[1].shape if source else draw_shape(random, op, self.numpy_mode)
-        dtype = source[1].dtype.name if source else draw_dtype(random, self.numpy_mode)
-        _, arguments, counter = describe(op)
-        attrs = draw_attributes(random, arguments, shape)
-        operands = []
-        if counter or any(is_tensor(kind) and kind.endswith("[]") for _, kind in arguments):
-            operands = [mx.sym.var(f"n_arg{index}") for index in range(random.randint(1, 3))]
-            attrs.update({counter: str(len(operands))} if counter else {})
-        flags = [False] * (_symbol_creator.__code__.co_argcount - 6)
-        symbol = _symbol_creator(
-            handle_of(op).value, operands, None, [*attrs], [*attrs.values()], "n", *flags
-        )
-
-        names = symbol.list_inputs()
-        inputs = []  # (entry or None, array)
-        for position, name in enumerate(names):
-            if position == 0 and source:
-                inputs.append(source)
-                continue
-            known = dict(zip(names, (array for _, array in inputs)))
-            wanted, kind = (shape, dtype) if position == 0 else self.expected(symbol, name, known)
-            wanted = (
-                draw_related_shape(random, op, name[2:], shape, self.numpy_mode)
-                if wanted is None
-                else wanted
-            )
-            alike = [r for r in usable if (r[1].shape, r[1].dtype.name) == (wanted, kind)]
-            if alike and name[2:] in ("rhs", "arg1") and random.random() < 0.4:
-                inputs.append(random.choice(alike))
-            elif np.prod(wanted) > LARGEST_OUTPUT:
-                raise Rejected
+def build(seed, operators, kinds):
+    """The record of one seed. It has a "symbol" if the seed gave a graph."""
+    random = Random(seed)
+    (kind,) = random.choices([*kinds], [*kinds.values()])
+    plain, classic, control = grouped(operators)
+    if not plain or (kind == "control-flow" and not control):
+        return {"seed": seed, "discards": []}
+    # MXNet 1.x runs few loops and branches in NumPy mode.
+    prefers_classic = kind == "control-flow" and not IS_MXNET_2 and random.random() < 0.7
+    first = random.choice(classic if prefers_classic and classic else plain)
+    numpy_mode = first.startswith("_np") or (IS_MXNET_2 and random.random() < 0.5)
+    numpy_mode |= kind == "empty"  # To the classic rules, a size of 0 is one that is not known.
+    setting = Setting(
+        random,
+        np.random.default_rng(seed),
+        plain if numpy_mode else classic,
+        numpy_mode,
+        has_non_finite=kind == "non-finite",
+        empty_share=1.0 if kind == "empty" else 0.04 * numpy_mode,
+    )
+    graph, record = Graph(setting), {"seed": seed, "kind": kind}
+    fill_fresh_memory(0x3B)
+    try:
+        with mx.util.np_array(False), mx.util.np_shape(numpy_mode):
+            if kind == "control-flow":
+                graph.grow_any(random.choice([0, 0, 1]))
+                usable = [op for op in control if numpy_mode or not op.startswith("_np")]
+                if not add_control_flow(graph, random.choice(usable)):
+                    raise Rejected
+                graph.grow_any(random.choice([0, 0, 1]))
+            elif graph.grow(first):
+                graph.grow_any(random.choice([0, 0, 1, 2, 3]))
             else:
-                inputs.append((None, draw_values(random, op, name[2:], wanted, kind, shape)))
-
-        outputs = self.run_alone(op, attrs, inputs, len(symbol.list_outputs()))
-        entries = [
-            entry or self.variable(array, position)
-            for position, (entry, array) in enumerate(inputs)
-        ]
-        self.nodes.append(
-            {"op": op, "name": f"node{len(self.nodes)}", "attrs": attrs, "inputs": entries}
-        )
-        made = [[len(self.nodes) - 1, index, 0] for index in range(len(outputs))]
-        self.results += zip(made, outputs)
-        self.heads = [head for head in self.heads if head not in entries] + made
-        return True
-
-    def expected(self, symbol, name, known):
-        """The shape of a further input if MXNet infers one, and a type for it."""
-        names = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
-        known = {key: array for key, array in known.items() if key in symbol.list_arguments()}
-        shapes, _, states = symbol.infer_shape_partial(**{k: a.shape for k, a in known.items()})
-        shape = dict(zip(names, [*(shapes or ()), *(states or ())])).get(name)
-        dtype = next(iter(known.values())).dtype.name
-        if self.random.random() < 0.15:
-            dtype = self.random.choice(
-                ["float32", "int32", "int64", "bool" if self.numpy_mode else dtype]
-            )
-        return (shape if shape and min(shape) > 0 else None), dtype
-
-    def variable(self, array, position):
-        name = f"x{len(self.arrays)}"
-        self.arrays[name] = array
-        if self.random.random() < (0.5 if position else 0.05):
-            self.weights.append(name)
-        self.nodes.append({"op": "null", "name": name, "inputs": []})
-        return [len(self.nodes) - 1, 0, 0]
-
-    def run_alone(self, op, attrs, inputs, count):
-        """The operator's results, if they are defined, and do not hang on an input's last digit."""
-        nodes = [{"op": "null", "name": f"x{index}", "inputs": []} for index in range(len(inputs))]
-        entries = [[index, 0, 0] for index in range(len(inputs))]
-        nodes.append({"op": op, "name": "node", "attrs": attrs, "inputs": entries})
-        text = self.json(nodes, [[len(inputs), index, 0] for index in range(count)])
-
-        def run(arrays):
-            return worker.run(text, {f"x{i}": array for i, array in enumerate(arrays)})[1]
-
-        arrays = [array for _, array in inputs]
-        outputs = run(arrays)
-        if any(a.size > LARGEST_OUTPUT for a in outputs) or is_undefined(
-            op, attrs, arrays, outputs
-        ):
-            raise Rejected
-        # One at a time: two inputs that nearly tie would still do so after the same nudge.
-        for computed, sign in itertools.product([entry for entry, _ in inputs if entry], (1, -1)):
-            moved = [nudged(a, sign) if entry == computed else a for entry, a in inputs]
-            check_alike(outputs, run(moved))
-        return outputs
-
-    def json(self, nodes, heads):
-        attrs = {"mxnet_version": ["int", VERSION], "is_np_shape": ["int", int(self.numpy_mode)]}
-        variables = [index for index, node in enumerate(nodes) if node["op"] == "null"]
-        return json.dumps({"nodes": nodes, "arg_nodes": variables, "heads": heads, "attrs": attrs})
-
-    def finish(self):
-        """Fresh memory is filled with other bytes in each run, which shows reads of it."""
-        text, runs = self.json(self.nodes, self.heads), []
-        for filler in (0x3B, 0xA4):
-            ctypes.CDLL(None).mallopt(M_PERTURB, filler)
-            runs.append(worker.run(text, self.arrays))
-        check_alike(runs[0][1], runs[1][1])
-        # A few operators overwrite their input, or its shape, for whatever else reads it.
-        alone = {tuple(entry): array for entry, array in self.results}
-        check_alike([alone[tuple(head)] for head in self.heads], runs[0][1])
-        everything = [*self.arrays.values(), *alone.values()]
-        return {
-            "symbol": text,
-            "arrays": {name: encoded(array) for name, array in self.arrays.items()},
-            "weights": self.weights,
-            "has_halves": any(array.dtype == np.float16 for array in everything),
-            "names": runs[0][0],
-            "outputs": [encoded(array) for array in runs[0][1]],
-        }
+                raise Rejected
+        record.update(run_whole(graph))
+    except Discarded as reason:
+        setting.discards.add(str(reason))
+    except Rejected:
+        pass
+    return {**record, "discards": sorted(setting.discards)}
 
 
-def nudged(array, sign):
-    """With an error like that of another implementation of the operator that computed it."""
-    if array.dtype.kind != "f":
-        return array
-    signs = sign * np.random.RandomState(0).choice([-1, 1], array.shape)
-    error = (2e-3 if array.dtype == np.float16 else 4e-6) * (np.abs(array) + 0.1)
-    return np.asarray(array + signs * error).astype(array.dtype)
+@functools.cache
+def grouped(operators):
+    """Those without a body, those of them that need no NumPy mode, and those with a body."""
+    plain = [op for op in operators if not op.endswith(CONTROL_FLOW)]
+    classic = [op for op in plain if not op.startswith("_np")]
+    return plain, classic, [op for op in operators if op.endswith(CONTROL_FLOW)]
 
 
-def check_alike(first, second):
-    for a, b in zip(first, second):
-        if a.shape != b.shape or (relative_errors(a, b) > tolerance_for(a.dtype)).any():
-            raise Rejected
+def run_whole(graph):
+    """Fresh memory is filled with other bytes in each run, which shows reads of it."""
+    text, runs = graph.json(), []
+    names = [node["name"] for node in json.loads(text)["nodes"]]
+    arrays = {name: x.array for name, x in graph.variables.items() if name in names}
+    for filler in (0x3B, 0xA4):
+        fill_fresh_memory(filler)
+        try:
+            runs.append(worker.run(text, arrays))
+        except (mx.MXNetError, ValueError, TypeError, IndexError, KeyError):
+            raise Discarded("mxnet_rejects_the_whole_graph") from None
+    names, outputs = runs[0]
+    if not are_alike(outputs, runs[1][1]):
+        raise Discarded("reads_uninitialised_memory")
+    # A few operators overwrite their input, or its shape, for whatever else reads it.
+    if not are_alike([head.array for head in graph.heads], outputs):
+        raise Discarded("differs_from_an_operator_at_a_time")
+    return {
+        "symbol": text,
+        "arrays": {name: encoded(array) for name, array in arrays.items()},
+        "weights": graph.weights,
+        "has_halves": graph.setting.has_halves,
+        "names": names,
+        "outputs": [encoded(array) for array in outputs],
+    }
+
+
+def fill_fresh_memory(byte):
+    C_LIBRARY.mallopt(M_PERTURB, byte)
 
 
 def encoded(array):
-    stream = io.BytesIO()
-    np.save(stream, array)
-    return base64.b64encode(stream.getvalue()).decode()
+    return [array.dtype.name, array.shape, base64.b64encode(array.tobytes()).decode()]
 
 
-def build(seed, operators):
-    random = Random(seed)
-    first = random.choice(operators)
-    numpy_mode = first.startswith("_np") or (VERSION >= 20000 and random.random() < 0.5)
-    others = [op for op in operators if numpy_mode or not op.startswith("_np")]
-    graph = Graph(random, numpy_mode)
-    if not graph.grow(first):
-        raise Rejected
-    for op in itertools.islice(
-        iter(lambda: random.choice(others), None), random.choice([0, 0, 1, 2, 3])
-    ):
-        graph.grow(op)
-    return {"seed": seed, **graph.finish()}
+def records_from_a_child(seeds, operators, kinds):
+    """Yields a line for each seed, until the child is done or MXNet crashes it."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.close(reading)
+            with os.fdopen(writing, "w") as lines:
+                for seed in seeds:
+                    signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_SEED)
+                    signal.alarm(10 * SECONDS_PER_SEED)
+                    line = json.dumps(build(seed, operators, kinds))
+                    signal.alarm(0)
+                    print(line, file=lines, flush=True)
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+            os._exit(GENERATOR_FAILED)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading) as lines:
+        yield from (line for line in lines if line.endswith("\n"))
+    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == GENERATOR_FAILED:
+        sys.exit(GENERATOR_FAILED)
 
 
 def main():
     warnings.simplefilter("ignore")
     request = json.loads(sys.stdin.read())
     known = set(all_names())
-    operators = [op for op in request["operators"] if op in known and describe(op)[0] == op]
+    operators = tuple(op for op in request["operators"] if op in known and describe(op)[0] == op)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     mx.nd.ones(1).asnumpy()
-    for seed in request["seeds"]:
-        # MXNet crashes on some of these, and corrupts its memory on others.
-        if (child := os.fork()) == 0:
-            try:
-                signal.alarm(20)
-                print(json.dumps(build(seed, operators)), file=replies, flush=True)
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
+    gc.freeze()  # Or each child's collector copies all of this process's memory.
+    seeds, done = request["seeds"], 0
+    # MXNet crashes on some draws, and corrupts its memory on others, so children do the work.
+    while done < len(seeds):
+        start, batch = done, seeds[done : done + SEEDS_PER_PROCESS]
+        for line in records_from_a_child(batch, operators, request["kinds"]):
+            print(line, end="", file=replies, flush=True)
+            done += 1
+        if done == start:  # Only a crash in a fresh child is surely that seed's own.
+            record = {"seed": seeds[done], "discards": ["mxnet_crashes"]}
+            print(json.dumps(record), file=replies, flush=True)
+            done += 1
 
 
 if __name__ == "__main__":

@@ -4,17 +4,20 @@ As a script it prints {operator: [[argument, type and default], ...]} as JSON.
 """
 
 import ctypes
+import functools
 import json
 
 from mxnet.base import _LIB, check_call
 
 
+@functools.cache
 def handle_of(op):
     handle = ctypes.c_void_p()
     check_call(_LIB.NNGetOpHandle(op.encode(), ctypes.byref(handle)))
     return handle
 
 
+@functools.cache
 def describe(op):
     """The operator's own name, its arguments, and the attribute that counts its inputs if any."""
     name, text, counter, result = (ctypes.c_char_p() for _ in range(4))

@@ -3,9 +3,17 @@
 A rule takes the attributes, the input arrays and MXNet's outputs, and is true for such a call.
 """
 
+import functools
+
 from . import structure, values  # noqa: F401 (they add their rules)
 from .rules import RULES
 
 
-def is_undefined(op, attrs, inputs, outputs):
-    return any(pattern.fullmatch(op) and holds(attrs, inputs, outputs) for pattern, holds in RULES)
+def rule_against(op, attrs, inputs, outputs):
+    """The name of the first rule that is true for the call, or None."""
+    return next((rule.__name__ for rule in _rules_for(op) if rule(attrs, inputs, outputs)), None)
+
+
+@functools.cache
+def _rules_for(op):
+    return [rule for pattern, rule in RULES if pattern.fullmatch(op)]

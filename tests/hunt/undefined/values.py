@@ -46,7 +46,8 @@ def first_operand_of_higher_rank(attrs, inputs, outputs):
 def nearly_singular_tensor(attrs, inputs, outputs):
     """Its inverse is made of rounding errors."""
     side = round(inputs[0].size ** 0.5)
-    return side and np.linalg.cond(inputs[0].reshape(side, side)) > 1e3
+    is_finite = np.isfinite(inputs[0]).all()
+    return side and is_finite and np.linalg.cond(inputs[0].reshape(side, side)) > 1e3
 
 
 @rule("Dropout")
