@@ -31,6 +31,7 @@ record: $(ENVIRONMENTS)
 docs: .venv/ready
 	$(BIN)/python scripts/list_operators.py
 	$(BIN)/python scripts/list_builder.py
+	$(BIN)/python scripts/list_releases.py
 
 # The long forms of the property tests and of the differential tester.
 SEED ?= 0

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -49,6 +50,8 @@ class Options:
     rename: Mapping[str, str] = _stored({})
     # True for every int64 input and output, or else their names.
     int32_io: bool | Sequence[str] = _stored(False)
+    # The release whose meaning of the operators counts, in place of the one in the file's stamp.
+    mxnet_version: str | None = _stored(None)
     external_data: bool = False
     epoch: int | None = None
     # An .npz file's path. Of arrays by name, only each one's type and shape are kept.
@@ -71,6 +74,7 @@ class Options:
             "int32_io": _checked_names("int32_io", self.int32_io)
             if is_by_name
             else bool(self.int32_io),
+            "mxnet_version": checked_release(self.mxnet_version),
             "external_data": bool(self.external_data),
             "epoch": _checked_epoch(self.epoch),
             "sample": _checked_sample(self.sample),
@@ -227,6 +231,18 @@ def _checked_renames(rename: Any) -> dict[str, str]:
                 "this locale. Use a UTF-8 locale, or another name."
             )
     return {str(old): new for old, new in rename.items()}
+
+
+def checked_release(release: Any) -> str | None:
+    """As X.Y.Z. A wheel's suffix, as in 1.5.1.post0 or 2.0.0b1, makes no difference."""
+    if release is None:
+        return None
+    pattern = r"(0\.(?:1[0-2]|\d)|1\.\d|2\.0)(\.\d)?(\.post\d+|(a|b|rc)\d+)?"
+    if not isinstance(release, str) or not (match := re.fullmatch(pattern, release, re.ASCII)):
+        raise ExportError(
+            f"{release!r:.40} is no release of MXNet. Give one up to 2.0.0, such as '1.4.1'."
+        )
+    return match[1] + (match[2] or ".0")
 
 
 def _checked_epoch(epoch: Any) -> int | None:

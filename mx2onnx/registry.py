@@ -18,6 +18,7 @@ from .signature import Signature
 
 ENTRY_POINT_GROUP = "mx2onnx.converters"
 BUILT_IN = "mx2onnx"
+FORMER = "former:"  # Starts the name of a converter for an earlier release. It is no operator's.
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # The suffixes of a layer's output names, a pattern for them, or a function of its attributes.
@@ -195,12 +196,19 @@ def names() -> list[str]:
     _load_built_in()
     load_plugins()
     local = [name for scope in _scopes.get() for name in scope.claims]
-    return sorted(name for name in {*_built_in, *_registered, *local} if claims(name))
+    return sorted(name for name in {*built_in(), *_registered, *local} if claims(name))
 
 
 def built_in() -> dict[str, Converter]:
     _load_built_in()
-    return {name: converters[0] for name, converters in sorted(_built_in.items())}
+    operators = sorted(name for name in _built_in if not name.startswith(FORMER))
+    return {name: _built_in[name][0] for name in operators}
+
+
+def takes_no_attributes(name: str) -> bool:
+    """Whether it is an operator of MXNet's that has none. The built-in converters name them all."""
+    _load_built_in()
+    return name in _built_in and not _built_in[name][0].signature.attributes
 
 
 def refusals() -> dict[str, str]:

@@ -1,16 +1,16 @@
 import importlib.util
-import os
 import sys
 
 import pytest
 from models import newest_runnable_opset
-from recording import PYTHON_VARIABLES, Recordings
+from recording import Recordings, has_mxnet
 
 from mx2onnx.cli import main
 from mx2onnx.errors import ConverterError, ExportError, OpsetError
 from mx2onnx.graph.schemas import OLDEST_OPSET
 from mx2onnx.options import DEFAULT_OPSET
 from mx2onnx.testing import Case
+from mx2onnx.verification.mxnet.cache import CACHE_VARIABLE
 
 VERSIONS = {1: 10901, 2: 20000}
 NEWEST_OPSET = newest_runnable_opset()
@@ -30,12 +30,20 @@ def pytest_addoption(parser):
 
 
 def pytest_terminal_summary(terminalreporter):
-    for major, variable in PYTHON_VARIABLES.items():
+    for major in VERSIONS:
         terminalreporter.write_line(
             f"MXNet {major}.x: the recordings were checked against it, live."
-            if os.environ.get(variable)
+            if has_mxnet(major)
             else f"MXNet {major}.x: not available, so only its recorded results were used."
         )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def empty_cache(tmp_path_factory):
+    """So that no test finds an MXNet that the user happens to have installed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(CACHE_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -20,17 +20,34 @@ import pytest
 from mx2onnx.read.aliases import canonical
 from mx2onnx.read.symbol import read_symbol, with_subgraphs
 from mx2onnx.verification.comparison import relative_errors, tolerance_for
+from mx2onnx.verification.mxnet.cache import Wheel, cache_folder
 from mx2onnx.verification.mxnet.oracle import MXNetFailure, Outputs, RemoteMXNet
 
 TESTS = Path(__file__).parent
+CACHE = cache_folder()  # The tests themselves are given an empty one.
 PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
 VALUES_SHOWN = 4
 
 
+def cached_wheel(release):
+    wheel = Wheel(release, CACHE / Wheel.of(release).folder.name)
+    return wheel if wheel.library else None
+
+
 @functools.cache
-def live_mxnet(major):
-    python = os.environ.get(PYTHON_VARIABLES[major])
-    return RemoteMXNet(python) if python else None
+def _home_of(release):
+    """1 and 2 stand for the last of each. A wheel in the cache comes before an interpreter."""
+    wheel = cached_wheel({1: "1.9.1", 2: "2.0.0"}.get(release, release))
+    return wheel or os.environ.get(PYTHON_VARIABLES.get(release, ""))
+
+
+def has_mxnet(release):
+    return bool(_home_of(release))
+
+
+@functools.cache
+def live_mxnet(release):
+    return RemoteMXNet(_home_of(release)) if has_mxnet(release) else None
 
 
 def read_index(path):
@@ -69,7 +86,7 @@ class Recordings:
         mxnet = live_mxnet(major)
         if self.is_recording:
             if mxnet is None:
-                pytest.fail(f"Recording needs {PYTHON_VARIABLES[major]}. Run `make record`.")
+                pytest.fail(f"Recording needs MXNet {major}. Run `make record`.")
             if not (is_random and key in self.results):
                 self.results[key] = _run(mxnet, symbol_json, arrays)
         elif key not in self.results:

@@ -84,7 +84,7 @@ def test_preparing_leaves_the_graph_as_it_was_read():
     options = Options(shapes={"relu1": (1, 4, 5, 5)}, outputs=["best", "fc1"])
     plan = pipeline.run(net.json(), net.params, options, lambda model: model.translation.plan)
     fresh, kept = read_symbol(net.json()), plan.model.symbol
-    assert to_json(kept, kept.heads) == to_json(fresh, fresh.heads)
+    assert to_json(kept, kept.heads, ()) == to_json(fresh, fresh.heads, ())
     best = plan.symbol.heads[0].layer
     assert best.attrs == {} and best.origin.attrs == {"axis": "-1"}
 

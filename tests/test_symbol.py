@@ -125,7 +125,7 @@ def test_batchnorm_from_before_fix_gamma_applies_gamma(mxnet_outputs):
     states = today.weight("bn_moving_mean", 3), today.weight("bn_moving_var", 3, low=0.5)
     old.op("BatchNorm", "bn", *inputs, eps=1e-10, momentum=0.1)
     today.op("BatchNorm", "bn", *inputs, *states, eps=1e-10, fix_gamma=False)
-    with pytest.warns(ExportWarning, match="node 'bn'.*applied its gamma"):
+    with pytest.warns(ExportWarning, match="node 'bn'.*applies gamma"):
         model = mx2onnx.convert(as_of_2015(old), today.params, (2, 3, 4, 4))
     x = floats(2, 3, 4, 4)
     assert_same(run(model, data=x), mxnet_outputs(today, data=x).arrays)
@@ -136,7 +136,7 @@ def test_pooling_from_before_global_pool_rounds_up(mxnet_outputs):
     attrs = {"kernel": (3, 3), "stride": (2, 2), "pad": (0, 0), "pool_type": "max"}
     old.op("Pooling", "pool", old.var("data"), **attrs)
     today.op("Pooling", "pool", today.var("data"), pooling_convention="full", **attrs)
-    with pytest.warns(ExportWarning, match="node 'pool'.*rounded its output size up"):
+    with pytest.warns(ExportWarning, match="node 'pool'.*rounds its output size up"):
         model = mx2onnx.convert(as_of_2015(old), None, (1, 2, 8, 6))
     x = floats(1, 2, 8, 6)
     assert_same(run(model, data=x), mxnet_outputs(today, data=x).arrays)

@@ -225,7 +225,7 @@ def test_mxnet_runs_the_graph_as_it_was_read(verified, tmp_path, monkeypatch):
     net = Net(version=900)
     net.op("argmax", "best", net.var("data"), axis=-1)  # In 0.9.0 that meant all axes.
     assert verified(net, shapes=(3, 4)).ok
-    unchanged = lambda symbol: upgrade.Upgraded(symbol.copy(), [], frozenset())  # noqa: E731
+    unchanged = lambda symbol, _: upgrade.Upgraded(symbol.copy(), (0, 9, 0), {}, frozenset())  # noqa: E731
     monkeypatch.setattr(plan, "upgrade", unchanged)
     assert verified(net, shapes=(3, 4)).failed
 

@@ -87,6 +87,11 @@ def _finding(add: Add) -> None:
     add("params", nargs="?", metavar="PARAMS", help="NAME-0000.params (default: the latest epoch)")
     add("--epoch", type=int, metavar="N", help="the epoch whose params to use")
     add(
+        "--mxnet-version",
+        metavar="X.Y.Z",
+        help="follow this release of MXNet, and not the one that saved the file",
+    )
+    add(
         "--block",
         metavar="FILE.py:FUNCTION",
         help="export the Gluon block that this function returns; MODULE:FUNCTION works too",

@@ -65,14 +65,12 @@ def np_full(
 
 
 @register("zeros_like")
-def zeros_like(g: Builder, x: Value, *, dtype: str = "") -> Value:
-    """MXNet accepts a `dtype`, and ignores it."""
+def zeros_like(g: Builder, x: Value) -> Value:
     return g.full(x.shape, 0, x.dtype)
 
 
 @register("ones_like")
-def ones_like(g: Builder, x: Value, *, dtype: str = "") -> Value:
-    """MXNet accepts a `dtype`, and ignores it."""
+def ones_like(g: Builder, x: Value) -> Value:
     return g.full(x.shape, 1, x.dtype)
 
 

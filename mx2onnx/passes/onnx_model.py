@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ..graph.ir import Graph, Node, Value
 from ..graph.operations import TensorBuilder
 from ..options import Options
+from ..prepare.upgrade import gathered
 from ..tensor import Tensor
 from ..translate import Translation
 from ..version import __version__
@@ -28,7 +29,7 @@ class OnnxModel:
     def warnings(self) -> list[str]:
         """Those of all the stages, each once. Writing the weights may add one about them."""
         plan, translation = self.translation.plan, self.translation
-        found = [*plan.warnings, *translation.warnings, *translation.draft.warnings]
+        found = [*plan.warnings, *translation.warnings, *gathered(translation.draft.warnings)]
         return list(dict.fromkeys([*found, *plan.watch.warnings()]))
 
     @contextlib.contextmanager
@@ -46,7 +47,7 @@ class OnnxModel:
     def metadata(self) -> dict[str, str]:
         entries = {
             "mx2onnx.version": __version__,
-            "mxnet.version": ".".join(map(str, self.translation.plan.model.symbol.version)),
+            "mxnet.version": ".".join(map(str, self.translation.plan.symbol.version)),
         }
         if self.translation.plugins:
             entries["mx2onnx.plugins"] = json.dumps(self.translation.plugins)

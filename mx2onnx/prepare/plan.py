@@ -14,9 +14,10 @@ from . import unsupported
 from .binding import bind, missing_weights_error
 from .cutting import cut
 from .inputs import options_for, with_toolkit_names
+from .releases import Version
 from .selection import Selection
 from .stored_names import find_renamed
-from .upgrade import upgrade
+from .upgrade import gathered, upgrade
 from .watching import WeightWatch
 
 
@@ -35,10 +36,11 @@ class Plan:
     stored_inputs: Mapping[str, Tensor]  # Only their shapes and types are used, as hints.
     warnings: list[str]
     watch: WeightWatch
+    release: Version  # The release of MXNet whose rules it follows.
     # Of the graph as it was read: the output that each inner input stands for, and the layers
-    # that today's MXNet reads in another way.
+    # that MXNet cannot load as they are.
     cuts: Mapping[str, Entry]
-    restated: frozenset[Layer]
+    completed: frozenset[Layer]
     # Whether some weights were renamed, packed or cast, so that the params file does not hold them.
     has_adapted_weights: bool
 
@@ -70,13 +72,15 @@ class Plan:
 
 def prepare(model: MXNetModel, options: Options) -> Plan:
     """It raises only for options that do not fit the model. `Plan.check` finds what is lacking."""
-    upgraded = upgrade(model.symbol)
+    upgraded = upgrade(model.symbol, options.mxnet_version)
     options, option_warnings = options_for(model.source, upgraded.symbol, options)
     symbol, cuts = cut(upgraded.symbol, options.outputs, options.inputs)
     selection = Selection(symbol.heads)
     with_renamed, name_warnings = find_renamed(model, selection)
     binding = bind(with_renamed, selection, options)
     watch = WeightWatch(model.source.params_label)
+    origins = [layer.origin for layer in selection.all_operators if layer.origin]
+    layer_warnings = [text for layer in origins for text in upgraded.warnings.get(layer, ())]
     return Plan(
         model,
         with_toolkit_names(options, model.source, binding.inputs),
@@ -91,11 +95,12 @@ def prepare(model: MXNetModel, options: Options) -> Plan:
             *model.source.warnings,
             *option_warnings,
             *name_warnings,
-            *upgraded.warnings,
+            *gathered(layer_warnings),
             *binding.warnings,
         ],
         watch=watch,
         cuts=cuts,
-        restated=upgraded.restated,
+        release=upgraded.release,
+        completed=upgraded.completed,
         has_adapted_weights=with_renamed is not model,
     )

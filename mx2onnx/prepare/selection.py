@@ -34,7 +34,7 @@ class Selection:
         self.all_operators = list(self._operators(self.layers))
 
     def converter(self, layer: Layer) -> registry.Converter | None:
-        name = registry.operator_of(layer)
+        name = registry.FORMER + layer.former if layer.former else registry.operator_of(layer)
         if name not in self._converters:
             self._converters[name] = registry.find(name)
         return self._converters[name]
@@ -56,12 +56,7 @@ class Selection:
         steps = {}
         for layer in self.all_operators:
             if converter := self.converter(layer):
-                attrs = dict(layer.attrs)
-                if (
-                    converter.name.startswith("Custom:")
-                    and "op_type" not in converter.signature.attributes
-                ):
-                    del attrs["op_type"]
+                attrs = _attributes_for(converter, layer)
                 try:
                     converter.signature.check_count(len(layer.inputs))
                     steps[layer] = Step(layer, converter, converter.signature.parse(attrs))
@@ -78,6 +73,16 @@ class Selection:
                 yield from self._operators(walk(subgraph.heads, self.needed_inputs))
             if not layer.is_variable:
                 yield layer
+
+
+def _attributes_for(converter: registry.Converter, layer: Layer) -> dict[str, str]:
+    taken = converter.signature.attributes
+    if registry.takes_no_attributes(converter.name):  # MXNet then never looks at any.
+        return {name: text for name, text in layer.attrs.items() if name in taken}
+    attrs = dict(layer.attrs)
+    if converter.name.startswith("Custom:") and "op_type" not in taken:
+        del attrs["op_type"]
+    return attrs
 
 
 def needed_layers(heads: Sequence[Entry], steps: Mapping[Layer, Step]) -> list[Layer]:

@@ -1,10 +1,15 @@
-"""What an old symbol file meant, said in today's operators."""
+"""What a symbol file meant in the release that saved it, said in today's operators."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ..read.attributes import Ints, parser_for
-from ..read.symbol import Entry, Layer, Symbol, with_subgraphs
+from ..read.aliases import canonical
+from ..read.symbol import VERSION_OF_UNMARKED_FILES, Entry, Layer, Symbol, with_subgraphs
+from . import restating
 from .npx_attributes import restore_attributes
+from .releases import LATEST, RULES, Rule, Version, dotted, numbers
+from .shapeless import shape_constants
 
 # Before 0.9 a node did not list its auxiliary states: (inputs before them, their names).
 _UNLISTED_STATES = {
@@ -12,54 +17,103 @@ _UNLISTED_STATES = {
     "CuDNNBatchNorm": (3, ("moving_mean", "moving_inv_var")),
     "IdentityAttachKLSparseReg": (1, ("moving_avg",)),
 }
+_ADVICE = "If the model ran on another release, name that with `mxnet_version` (--mxnet-version)."
+_RULES_OF = {op: [r for r in RULES if op in r.ops.split()] for r in RULES for op in r.ops.split()}
 
 
 class Upgraded(NamedTuple):
     symbol: Symbol
-    warnings: list[str]
-    # The layers, as they were read, that today's MXNet cannot load or reads in another way.
-    restated: frozenset[Layer]
+    release: Version  # The one whose rules were followed.
+    # By the layer as it was read, since a layer that is cut off deserves none.
+    warnings: Mapping[Layer, list[str]]
+    # The layers, as they were read, that MXNet cannot load without what was added to them.
+    completed: frozenset[Layer]
 
 
-def upgrade(saved: Symbol) -> Upgraded:
-    """Return a copy of the graph that means to the converters what this one meant when saved."""
+def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
+    """Return a copy of the graph that means to the converters what this one meant in its release.
+
+    That is `mxnet_version`, or else the one in the file's stamp.
+    """
     symbol = saved.copy()
-    pools, norms, completed, warnings = [], [], [], []
-    for layer in with_subgraphs(symbol.layers()):
-        attribute_count = len(layer.attrs)
-        warnings += restore_attributes(layer)
-        if len(layer.attrs) > attribute_count:
-            completed.append(layer)
-        if symbol.version < (0, 9, 0):
-            _add_states(layer)
-        is_arg_reduction = layer.op in ("argmax", "argmin")
-        if symbol.version < (0, 9, 5) and is_arg_reduction and layer.attrs.get("axis") == "-1":
-            del layer.attrs["axis"]  # It meant all axes.
-        if not layer.lists_all_attrs:
-            continue
-        if layer.op in ("BatchNorm", "CuDNNBatchNorm") and "fix_gamma" not in layer.attrs:
-            layer.attrs["fix_gamma"] = "False"
-            norms.append(layer)
-        if layer.op == "Pooling" and _pools_the_first_way(layer):
-            layer.op = "Pooling_v1"
-            layer.attrs["pooling_convention"] = "original"
-            pools.append(layer)
-    if pools:
-        warnings.append(_warning(pools, "mid-2016, when Pooling still rounded its output size up"))
-    if norms:
-        warnings.append(
-            _warning(norms, "December 2015, when BatchNorm still always applied its gamma")
-        )
-    restated = frozenset(layer.origin for layer in (*pools, *norms, *completed) if layer.origin)
-    return Upgraded(symbol, warnings, restated)
-
-
-def _warning(layers: list[Layer], change: str) -> str:
-    others = f" and {len(layers) - 1} more" if len(layers) > 1 else ""
-    return (
-        f"{layers[0]}{others}: the file is from before {change}. The export follows the release "
-        "that wrote the file, so its results may differ from those of MXNet 1.9.1."
+    layers = list(with_subgraphs(symbol.layers()))
+    # Releases have written a stamp ever since they stopped listing every attribute.
+    lost_stamp = saved.version == VERSION_OF_UNMARKED_FILES and not any(
+        layer.lists_all_attrs for layer in layers
     )
+    if mxnet_version:
+        symbol.version = numbers(mxnet_version)
+    stamp = symbol.version if lost_stamp else saved.version
+    is_unknown = lost_stamp and not mxnet_version
+    release = numbers(LATEST) if is_unknown else symbol.version
+
+    warnings: dict[Layer, list[str]] = defaultdict(list)
+    completed = set()
+    for layer in layers:
+        origin, attribute_count = layer.origin or layer, len(layer.attrs)
+        warnings[origin] += restore_attributes(layer)
+        if len(layer.attrs) > attribute_count:
+            completed.add(origin)
+        if saved.version < (0, 9, 0):
+            _add_states(layer)
+        for rule in _RULES_OF.get(canonical(layer.op), ()):
+            # Every release's loader knows this one rule, and applies it by the file's stamp.
+            if rule.holds_in(stamp if rule.restate is restating.search_all_axes else release):
+                warnings[origin] += _apply(rule, layer, release)
+            elif is_unknown and rule.today == "differs" and _concerns(rule, origin):
+                warnings[origin].append(f"{origin}: {_doubt(rule)}")
+    shape_constants(symbol)
+    return Upgraded(symbol, release, warnings, frozenset(completed))
+
+
+def reads_otherwise(saved: Layer, release: Version, other: Version) -> bool:
+    """Whether a layer may mean something else in another release."""
+    return any(
+        rule.today != "agrees"
+        and rule.holds_in(release) != rule.holds_in(other)
+        and _concerns(rule, saved)
+        for rule in _RULES_OF.get(canonical(saved.op), ())
+    )
+
+
+def gathered(warnings: Iterable[str]) -> list[str]:
+    """The warnings, with one in place of all that a rule gave for different layers."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for warning in dict.fromkeys(warnings):
+        place, _, text = warning.rpartition("): ")
+        groups[text if warning.endswith(_ADVICE) else warning].append(place)
+    merged = []
+    for text, (place, *others) in groups.items():
+        more = f" and {len(others)} more" if others else ""
+        merged.append(f"{place}){more}: {text}" if text.endswith(_ADVICE) else text)
+    return merged
+
+
+def _apply(rule: Rule, layer: Layer, release: Version) -> list[str]:
+    if not rule.restate(layer) or rule.today != "differs":
+        return []
+    warning = (
+        f"in MXNet {dotted(release)}, {rule.meaning}. The export follows that release, so its "
+        f"results may differ from those of MXNet {LATEST}. {_ADVICE}"
+    )
+    if not rule.converter:
+        return [f"{layer.origin}: {warning}"]
+    layer.former, layer.attrs["warning"] = rule.converter, warning
+    return []
+
+
+def _doubt(rule: Rule) -> str:
+    span = f"from {rule.first} to" if rule.first else "up to"
+    return (
+        f"the file does not say which release saved it, so the export follows MXNet {LATEST}. But "
+        f"{span} {rule.last}, {rule.meaning}. {_ADVICE}"
+    )
+
+
+def _concerns(rule: Rule, saved: Layer) -> bool:
+    trial = Layer(saved.op, saved.name, dict(saved.attrs), list(saved.inputs))
+    trial.lists_all_attrs = saved.lists_all_attrs
+    return rule.restate(trial)
 
 
 def _add_states(layer: Layer) -> None:
@@ -67,15 +121,3 @@ def _add_states(layer: Layer) -> None:
     if len(layer.inputs) == listed:
         prefix = f"{layer.name}_" if layer.name else ""
         layer.inputs += [Entry(Layer("null", prefix + state), 0) for state in states]
-
-
-def _pools_the_first_way(layer: Layer) -> bool:
-    """Whether the layer predates `global_pool`, and has the strides or pads that show it."""
-    if layer.attrs.keys() & {"global_pool", "pooling_convention"}:
-        return False
-    parse = parser_for(Ints)
-    try:
-        stride, pad = parse(layer.attrs.get("stride", "()")), parse(layer.attrs.get("pad", "()"))
-    except ValueError:
-        return False  # The converter reports it, with the node's name.
-    return any(step != 1 for step in stride) or any(pad)

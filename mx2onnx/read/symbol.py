@@ -38,6 +38,8 @@ class Layer:
     lists_all_attrs: bool = False
     # In a rewritten graph: the layer that it stands for in the graph as it was read, if any.
     origin: "Layer | None" = None
+    # The converter for what it meant in an earlier release, if today's operator cannot say that.
+    former: str = ""
 
     @property
     def is_variable(self) -> bool:
@@ -61,7 +63,7 @@ class Layer:
 class Symbol:
     heads: list[Entry]
     source: str
-    version: tuple[int, int, int] = VERSION_OF_UNMARKED_FILES
+    version: tuple[int, ...] = VERSION_OF_UNMARKED_FILES
     numpy_shapes: bool = False
 
     def layers(self) -> list[Layer]:
@@ -83,6 +85,7 @@ class Symbol:
                 [subgraph.copy() for subgraph in layer.subgraphs],
                 layer.lists_all_attrs,
                 origin=layer.origin or layer,
+                former=layer.former,
             )
         heads = [Entry(copies[layer], output) for layer, output in self.heads]
         return dataclasses.replace(self, heads=heads)

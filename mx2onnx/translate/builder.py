@@ -33,7 +33,7 @@ class Builder(TensorBuilder):
         self._attempt = attempt
 
     @property
-    def mxnet_version(self) -> tuple[int, int, int]:
+    def mxnet_version(self) -> tuple[int, ...]:
         """The release that saved the model, such as `(1, 9, 1)`."""
         return self._attempt.symbol.version
 

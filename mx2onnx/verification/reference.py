@@ -10,12 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ..prepare.releases import numbers
+from ..prepare.upgrade import reads_otherwise
 from ..read.symbol import Entry, Layer, Symbol, walk, with_subgraphs
 from .mxnet.oracle import LocalMXNet, MXNetFailure, RemoteMXNet
 from .mxnet.serialize import to_json
 from .pairing import Pair
 
 _IDS = (np.int32, np.int64)
+# By the mark on a params file's first array.
+_FIRST_READERS = {
+    b"\xc8\xfa\x93\xf9": (0, 11),
+    b"\xc9\xfa\x93\xf9": (0, 12),
+    b"\xca\xfa\x93\xf9": (1, 5),
+}
 
 
 class Reference:
@@ -27,11 +35,20 @@ class Reference:
         self.is_widened = False
         plan = pair.plan
         self._prepared = {x.origin: x for x in with_subgraphs(plan.symbol.layers()) if x.origin}
-        self._restated = plan.restated if restates else frozenset()
+        self._restated = frozenset(self._misread() if restates else ())
         self._cuts = {entry: Entry(Layer("null", name), 0) for name, entry in plan.cuts.items()}
 
     def layers_to_restate(self) -> list[str]:
-        return [layer.name for layer in self._prepared if layer in self.pair.plan.restated]
+        return [layer.name for layer in self._misread()]
+
+    def _misread(self) -> list[Layer]:
+        plan, running = self.pair.plan, numbers(self.mxnet.version)
+        return [
+            layer
+            for layer, prepared in self._prepared.items()
+            if layer in plan.completed
+            or (reads_otherwise(layer, plan.release, running) and not prepared.former)
+        ]
 
     def run(
         self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]
@@ -59,8 +76,10 @@ class Reference:
         heads = self._copied([Entry(layer.origin or layer, output) for layer, output in entries])
         # MXNet reads a params file itself where it can, so that our reader is checked too.
         file, source = None, model.source
-        is_as_saved = not (source.stored_names or self.pair.plan.has_adapted_weights)
-        if isinstance(source.params, Path) and is_as_saved and not self.is_widened:
+        is_plain = not (
+            source.stored_names or self.pair.plan.has_adapted_weights or self.is_widened
+        )
+        if is_plain and isinstance(source.params, Path) and _reads(self.mxnet, source.params):
             file = os.path.abspath(source.params)
         else:
             arrays.update({name: tensor.load() for name, tensor in self.pair.plan.weights.items()})
@@ -68,7 +87,9 @@ class Reference:
             for name, array in arrays.items():
                 if array.dtype == np.float16 or (name in inputs and array.dtype in _IDS):
                     arrays[name] = array.astype(np.float32)
-        return self.mxnet.run(to_json(model.symbol, heads), arrays, file).arrays
+        return self.mxnet.run(
+            to_json(model.symbol, heads, self.mxnet.operators), arrays, file
+        ).arrays
 
     def _copied(self, heads: Sequence[Entry]) -> list[Entry]:
         """The part of the saved graph that gives these entries, in new layers."""
@@ -104,6 +125,14 @@ class Reference:
         subgraphs = [Symbol(self._copied(body.heads), body.source) for body in layer.subgraphs]
         copy = Layer(meant.op, layer.name, attrs, inputs, subgraphs)
         return _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
+
+
+def _reads(mxnet: LocalMXNet | RemoteMXNet, params: Path) -> bool:
+    """Whether that release knows the file's format."""
+    with params.open("rb") as file:
+        start = file.read(28)
+    first = (2,) if start.startswith(b"PK") else _FIRST_READERS.get(start[24:], ())
+    return numbers(mxnet.version) >= first
 
 
 def _with_skipped_rows_zeroed(align: Layer) -> Layer:

@@ -1,15 +1,25 @@
-"""Runs a symbol in MXNet. It is a script too, for an interpreter that has only MXNet and NumPy.
+"""Runs a symbol in MXNet's Python package, and answers the requests of another process.
 
-So it imports nothing of ours, and keeps to Python 3.6. As a script it answers requests, one JSON
-line each, whose arrays travel in .npz files by position.
+It is a script too, for an interpreter that has only MXNet and NumPy. So it imports nothing of ours,
+and keeps to Python 3.6. A request is one JSON line, whose arrays travel in .npz files by position.
 """
 
 import contextlib
+import ctypes
+import importlib.util
 import json
 import os
 import sys
+import time
 import warnings
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
+
+Forward = Callable[[], List[Any]]
+Bound = Tuple[List[str], Forward]  # The outputs' names, and a function that computes them.
+
+# A sample of a random output has at most so many of its elements, and so many draws of each.
+SAMPLED_ELEMENTS, FEWEST_DRAWS, MOST_DRAWS = 512, 64, 4000
+_SAMPLED_VALUES, _SAMPLING_SECONDS = 200000, 3
 
 
 def import_mxnet() -> Any:
@@ -24,55 +34,142 @@ def import_mxnet() -> Any:
     return mxnet
 
 
+class Package:
+    """`imports` are Python files to run first, which register Custom operators."""
+
+    def __init__(self, imports: Sequence[str] = ()) -> None:
+        self.mx = import_mxnet()
+        self.version = self.mx.__version__
+        for path in imports:
+            _import_file(path)
+
+    def operators(self) -> List[str]:
+        count, names = ctypes.c_uint(), ctypes.POINTER(ctypes.c_char_p)()
+        self.mx.base._LIB.MXListAllOpNames(ctypes.byref(count), ctypes.byref(names))
+        return [name.decode() for name in names[: count.value]]
+
+    @contextlib.contextmanager
+    def bound(
+        self, symbol_json: str, arrays: Dict[str, Any], params_file: Optional[str]
+    ) -> Iterator[Bound]:
+        """The model, ready to run. Labels, which have no array, are given zeros."""
+        mx, numpy_shapes = self.mx, has_numpy_shapes(symbol_json)
+        with self._shape_rules(numpy_shapes):
+            sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
+            values = self._stored_arrays(params_file) if params_file else {}
+            values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})
+            self._add_labels(sym, values)
+            arguments = {name: values[name] for name in sym.list_arguments()}
+            executor = (getattr(sym, "bind", None) or sym._bind)(
+                mx.cpu(),
+                args=[values[name] for name in sym.list_arguments()],
+                aux_states=[values[name] for name in sym.list_auxiliary_states()],
+                grad_req="null",
+            )
+
+            def forward() -> List[Any]:
+                outputs = executor.forward(is_train=False)
+                if numpy_shapes and self.version < "2" and any(o.shape == (0,) for o in outputs):
+                    # That is also how this executor returns a shape that depends on the values.
+                    shapes = sym.infer_shape_partial(**{n: a.shape for n, a in arguments.items()})
+                    if any(shape is None or -1 in shape for shape in shapes[1] or [None]):
+                        cached = mx.nd.CachedOp(sym)(*(values[name] for name in sym.list_inputs()))
+                        outputs = cached if isinstance(cached, list) else [cached]
+                return [output.asnumpy() for output in outputs]
+
+            yield sym.list_outputs(), forward
+
+    def _add_labels(self, sym: Any, values: Dict[str, Any]) -> None:
+        arguments = sym.list_arguments()
+        known = [name for name in arguments if name in values]
+        if known == arguments:
+            return
+        shapes = sym.infer_shape_partial(**{name: values[name].shape for name in known})[0]
+        infer_types = getattr(sym, "infer_type_partial", sym.infer_type)
+        dtypes = infer_types(**{name: values[name].dtype for name in known})[0]
+        for name, shape, dtype in zip(arguments, shapes, dtypes):
+            if name not in values:
+                values[name] = self.mx.nd.zeros(shape or (1,), dtype=dtype or "float32")
+
+    @contextlib.contextmanager
+    def _shape_rules(self, numpy_shapes: bool) -> Iterator[None]:
+        """Classic arrays, under NumPy's shape rules or not. Before 1.6 there are no switches."""
+        with contextlib.ExitStack() as stack:
+            for name, value in (("np_array", False), ("np_shape", numpy_shapes)):
+                if hasattr(getattr(self.mx, "util", None), name):
+                    stack.enter_context(getattr(self.mx.util, name)(value))
+            yield
+
+    def _stored_arrays(self, path: str) -> Dict[str, Any]:
+        with self._shape_rules(was_saved_with_numpy_shapes(path)):
+            stored = self.mx.nd.load(path) or {}
+        arrays = {bare_name(name): a.as_in_context(self.mx.cpu()) for name, a in stored.items()}
+        return {n: a.tostype("default") if hasattr(a, "stype") else a for n, a in arrays.items()}
+
+
+def _import_file(path: str) -> None:
+    name = "mxnet_import_" + os.path.splitext(os.path.basename(path))[0]
+    if getattr(sys.modules.get(name), "__file__", None) == path:
+        return
+    try:
+        spec = importlib.util.spec_from_file_location(name, path)
+        if spec is None or spec.loader is None:
+            raise ImportError("it is not a .py file")
+        sys.path.append(os.path.dirname(path))  # It may import its neighbours.
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        sys.modules.pop(name, None)
+        raise ImportError(f"{path} failed to import: {type(error).__name__}: {error}") from None
+
+
+def has_numpy_shapes(symbol_json: str) -> bool:
+    return bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
+
+
+def was_saved_with_numpy_shapes(params_file: str) -> bool:
+    """MXNet loads arrays only under the shape rules that they were saved with."""
+    with open(params_file, "rb") as file:
+        start = file.read(28)
+    return start.startswith(b"PK") or start.endswith(b"\xca\xfa\x93\xf9")
+
+
+def bare_name(stored_name: str) -> str:
+    return stored_name[4:] if stored_name.startswith(("arg:", "aux:")) else stored_name
+
+
 def run(
-    symbol_json: str, arrays: Dict[str, Any], params_file: Optional[str] = None
+    mxnet: Any, symbol_json: str, arrays: Dict[str, Any], params_file: Optional[str], samples: bool
 ) -> Tuple[List[str], List[Any]]:
-    """The names and the values of the outputs. Labels, which have no array, are given zeros."""
-    mx = import_mxnet()
-    numpy_shapes = bool(json.loads(symbol_json).get("attrs", {}).get("is_np_shape", [0, 0])[1])
-    with _unfused(), _shape_rules(mx, numpy_shapes):
-        sym = (getattr(mx.sym, "load_json", None) or mx.sym.fromjson)(symbol_json)
-        values = _stored_arrays(mx, params_file) if params_file else {}
-        values.update({name: mx.nd.array(a, dtype=a.dtype) for name, a in arrays.items()})
-        arguments, states = sym.list_arguments(), sym.list_auxiliary_states()
-        if any(name not in values for name in arguments):
-            known = [name for name in arguments if name in values]
-            shapes = sym.infer_shape_partial(**{name: values[name].shape for name in known})[0]
-            infer_types = getattr(sym, "infer_type_partial", sym.infer_type)
-            dtypes = infer_types(**{name: values[name].dtype for name in known})[0]
-            for name, shape, dtype in zip(arguments, shapes, dtypes):
-                if name not in values:
-                    values[name] = mx.nd.zeros(shape or (1,), dtype=dtype or "float32")
-        bind = getattr(sym, "bind", None) or sym._bind
-        executor = bind(
-            mx.cpu(),
-            args=[values[name] for name in arguments],
-            aux_states=[values[name] for name in states],
-            grad_req="null",
-        )
-        outputs = executor.forward(is_train=False)
-        if numpy_shapes and mx.__version__ < "2" and any(out.shape == (0,) for out in outputs):
-            # That is also how this executor returns a result whose shape depends on the values.
-            shapes = sym.infer_shape_partial(**{name: values[name].shape for name in arguments})[1]
-            if any(shape is None or -1 in shape for shape in shapes or [None]):
-                cached = mx.nd.CachedOp(sym)(*(values[name] for name in sym.list_inputs()))
-                outputs = cached if isinstance(cached, list) else [cached]
-        return sym.list_outputs(), [output.asnumpy() for output in outputs]
+    """The names and the values of the outputs, or with `samples`, many draws of each."""
+    with _unfused(mxnet.version), mxnet.bound(symbol_json, arrays, params_file) as (names, forward):
+        return names, sampled(forward) if samples else forward()
+
+
+def sampled(forward: Forward, count: Optional[int] = None) -> List[Any]:
+    """For each output, an array of [draw, element]. By default, as many draws as time allows."""
+    import numpy
+
+    def draw() -> List[Any]:
+        flat = [array.reshape(-1) for array in forward()]
+        return [a[:: a.size // SAMPLED_ELEMENTS + 1].copy() for a in flat]
+
+    draws, deadline = [draw()], time.monotonic() + _SAMPLING_SECONDS
+    most = count or min(MOST_DRAWS, _SAMPLED_VALUES // max(1, *(a.size for a in draws[0])))
+    while len(draws) < (count or FEWEST_DRAWS) or (
+        len(draws) < most and time.monotonic() < deadline
+    ):
+        draws.append(draw())
+    # Where the shape itself is random, the elements that every draw has are kept.
+    return [numpy.stack([a[: min(map(len, same))] for a in same]) for same in zip(*draws)]
 
 
 @contextlib.contextmanager
-def _shape_rules(mx: Any, numpy_shapes: bool) -> Iterator[None]:
-    """Classic arrays, under NumPy's shape rules or not. Releases before 1.6 lack the switches."""
-    with contextlib.ExitStack() as stack:
-        for name, value in (("np_array", False), ("np_shape", numpy_shapes)):
-            if hasattr(getattr(mx, "util", None), name):
-                stack.enter_context(getattr(mx.util, name)(value))
-        yield
-
-
-@contextlib.contextmanager
-def _unfused() -> Iterator[None]:
+def _unfused(version: str) -> Iterator[None]:
     """MKLDNN's fusions overwrite a layer's result with the next one's, even if it is an output."""
+    if version.startswith(("1.4.", "1.5.")):  # They fuse only on request, and reject "NONE".
+        yield
+        return
     name = "MXNET_SUBGRAPH_BACKEND"
     before, os.environ[name] = os.environ.get(name), "NONE"
     try:
@@ -82,35 +179,12 @@ def _unfused() -> Iterator[None]:
         os.environ.update({} if before is None else {name: before})
 
 
-def _stored_arrays(mx: Any, path: str) -> Dict[str, Any]:
-    """MXNet reads the file itself, so that our reader is checked too."""
-    with open(path, "rb") as file:
-        start = file.read(28)
-    is_zip = start.startswith(b"PK")
-    if is_zip and mx.__version__.startswith("1."):
-        import numpy
-
-        stored = {name: mx.nd.array(a, dtype=a.dtype) for name, a in numpy.load(path).items()}
-    else:
-        # It loads arrays only under the shape rules that they were saved with.
-        with _shape_rules(mx, is_zip or start.endswith(b"\xca\xfa\x93\xf9")):
-            stored = mx.nd.load(path) or {}
-    return {
-        name[4:] if name.startswith(("arg:", "aux:")) else name: (
-            array.as_in_context(mx.cpu()).tostype("default")
-        )
-        for name, array in stored.items()
-    }
-
-
-def serve() -> None:
-    # This folder is first on the path, and its modules must not hide others.
-    sys.path[:] = [
-        entry for entry in sys.path if entry != os.path.dirname(os.path.abspath(__file__))
-    ]
+def serve(start: Callable[[], Any]) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # MXNet prints.
-    print(json.dumps({"version": import_mxnet().__version__}), file=replies, flush=True)
+    mxnet = start()
+    greeting = {"version": mxnet.version, "operators": mxnet.operators()}
+    print(json.dumps(greeting), file=replies, flush=True)
     import numpy
 
     for line in sys.stdin:
@@ -118,7 +192,9 @@ def serve() -> None:
         try:
             with numpy.load(request["inputs"]) as stored:
                 arrays = {name: stored[f"arr_{i}"] for i, name in enumerate(request["names"])}
-            names, outputs = run(request["symbol"], arrays, request["params"])
+            names, outputs = run(
+                mxnet, request["symbol"], arrays, request["params"], request["samples"]
+            )
             numpy.savez(request["outputs"], *outputs)
             reply: Dict[str, Any] = {"names": names}
         except Exception as error:
@@ -127,4 +203,6 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    # This folder is first on the path, and its modules must not hide others.
+    sys.path[:] = [path for path in sys.path if path != os.path.dirname(os.path.abspath(__file__))]
+    serve(lambda: Package(sys.argv[1:]))

@@ -1,0 +1,76 @@
+"""Write docs/releases.md from the table of the prepare stage."""
+
+from pathlib import Path
+
+from mx2onnx.prepare.releases import RULES
+
+TARGET = Path(__file__).parents[1] / "docs" / "releases.md"
+PAGE = """\
+# Releases
+
+`make docs` writes this page from the table in `mx2onnx/prepare/releases.py`.
+
+Some operators changed their meaning between releases of MXNet. An export follows the release that
+saved the file, which is in the file's stamp. It warns wherever 1.9.1 would give other numbers,
+since the model may have been served there.
+
+## Naming the release
+
+```sh
+mx2onnx net --mxnet-version 1.4.1
+```
+
+That flag, or `mxnet_version="1.4.1"`, overrides the stamp. The metadata keeps it, so `verify`
+follows it too. A stamp can mislead:
+
+- It names the release that last saved the file. Loading and saving an old model gives a new stamp.
+- A nightly build has the development branch's number, which can span a change. 1.5.0 was that
+  number from December 2018 to December 2019, and so covers both meanings of `ratios[0]` and of the
+  id -1. A number that no release has, such as 0.11.1, counts as the release before it.
+- Files from before 0.9 have none, and count as 0.8.0. They are known by their `param` keys. Any
+  other file without a stamp follows 1.9.1, with a warning for each rule that could concern it.
+
+## What differs
+
+With no "First", a rule is as old as its operator. With no "Last", it still holds.
+
+| Operators | In those releases | First | Last | In 1.9.1 |
+| --- | --- | --- | --- | --- |
+{rows}
+
+Where 1.3's PReLU has dynamic axes, the file picks the slopes' axis at run time, as 1.3 did. Fixed
+sizes give a plain PRelu, which more runtimes take.
+
+## In every release
+
+- An operator that has no attributes ignores any that it is given, such as `axis` on
+  `broadcast_maximum`. So does the export.
+- `_zeros` and `_ones` take an unknown size, 0, from the layers that read them. With no shape at
+  all, they take that of the other operand of an elementwise operator, or of an RNN's state.
+
+The few differences between 1.9.1 and 2.0, such as the shape of GroupNorm's gamma, follow the stamp
+too. They give no warning.
+
+## What is not followed
+
+- `LRN` in 0.9.5 keeps its window `nsize` wide at the first channels. But GPUs used cuDNN's LRN, and
+  a file does not say which trained it.
+- `SpatialTransformer` up to 0.10.0 reads points outside the image from outside the array.
+- `PSROIPooling` up to 1.3.1 computes nothing on a CPU. Its models ran on GPUs.
+- `_unravel_index` of a matrix up to 1.4.1 can give unset memory.
+"""
+TODAY = {"differs": "other numbers", "fails": "an error", "agrees": "the same"}
+
+
+def row(rule):
+    ops = ", ".join(f"`{op}`" for op in rule.ops.split())
+    cells = [ops, rule.meaning, rule.first or "", rule.last or "", TODAY[rule.today]]
+    return f"| {' | '.join(cells)} |"
+
+
+def render():
+    return PAGE.format(rows="\n".join(map(row, RULES)))
+
+
+if __name__ == "__main__":
+    TARGET.write_text(render(), "utf-8")
