@@ -206,6 +206,23 @@ def test_the_skeleton_imports_as_it_is_and_fits_the_node(hostile):
         op_types(net)
 
 
+def test_refused_operators_are_grouped_by_cause_and_get_no_skeleton():
+    net = Net()
+    x = net.var("data")
+    for index, op in enumerate(["sgd_update", "adam_update"] * 25):
+        x = net.op(op, f"step{index}", x)
+    with pytest.raises(ExportError) as caught:
+        op_types(net)
+    heading, summary, reason = str(caught.value).split("\n")
+    assert summary == "  sgd_update, adam_update: 50 nodes, such as 'step0'"
+    assert "2 operators" in heading and "optimizers" in reason
+
+    net.op("Custom", "mine", x, op_type="swish")
+    with pytest.raises(ExportError) as caught:
+        op_types(net)
+    assert str(caught.value).count("@mx2onnx.register(") == 1
+
+
 CONVERTER = (
     "import mx2onnx\nmx2onnx.register({op!r}, override={override})(lambda g, x: g.{onnx}(x))\n"
 )
