@@ -194,6 +194,13 @@ def test_a_missing_weight_is_no_input_unless_shapes_names_it():
     assert [*signature(model.graph.input)] == ["data", "filters"]
 
 
+def test_a_variable_with_an_initializer_is_a_weight_whatever_its_name():
+    net = Net()
+    net.op("broadcast_mul", "scaled", net.var("data"), net.var("gain", __init__='["one", {}]'))
+    with pytest.raises(ExportError, match="missing weights: 'gain'"):
+        mx2onnx.convert(net.json(), {}, {"data": (2, 3)})
+
+
 def test_a_size_that_the_model_fixes_is_recorded_with_a_warning():
     net = Net()
     net.dense("fc", net.op("Reshape", "flat", net.var("data"), shape=(4, 6)), 6, 2)

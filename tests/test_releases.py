@@ -199,3 +199,12 @@ def test_the_table():
     assert not [op for op in mx2onnx.get_operator_support() if op.startswith("former")]
     page = runpy.run_path(str(TESTS.parent / "scripts" / "list_releases.py"))
     assert page["TARGET"].read_text("utf-8") == page["render"](), "Run `make docs`."
+
+
+def test_the_first_pooling_pads_with_zeros_even_without_a_stride(mxnet_result):
+    x, attrs = floats(1, 2, 3, 3, high=-1), {"kernel": (3, 3), "pad": (1, 1), "pool_type": "max"}
+    document = json.loads(Case.of_operator("Pooling", [x], attrs).symbol_json)
+    del document["attrs"]
+    document["nodes"][1]["param"] = document["nodes"][1].pop("attrs")
+    case = Case(json.dumps(document), {"x0": x}, ["x0"])
+    assert "mid-2016" in case.check(mxnet_result("Pooling_v1", x, **attrs)).warnings[0]

@@ -61,16 +61,24 @@ def test_normalized_constants_are_folded(roundtrip):
 
 def test_batch_norm_v1(roundtrip):
     roundtrip("BatchNorm_v1", floats(2, 3, 2, 2), *statistics(3), output_mean_var=True, outputs=3)
+    roundtrip("BatchNorm_v1", floats(2, 3, 2, 2), *statistics(3), eps=0.3, fix_gamma=False)
 
 
 @pytest.mark.parametrize("fix_gamma", [False, True])
 def test_batch_norm_variants(roundtrip, mxnet_result, fix_gamma):
     inputs = floats(2, 3, 2, 2), *statistics(3)
-    roundtrip("_contrib_SyncBatchNorm", *inputs, fix_gamma=fix_gamma, key="a", ndev=2)
-    roundtrip("_contrib_BatchNormWithReLU", *inputs, fix_gamma=fix_gamma)
+    roundtrip("_contrib_SyncBatchNorm", *inputs, fix_gamma=fix_gamma, eps=0.3, key="a", ndev=2)
+    roundtrip("_contrib_BatchNormWithReLU", *inputs, fix_gamma=fix_gamma, eps=0.3)
     # It ran only on a GPU, by the same cuDNN call as BatchNorm, on the same arguments.
     expected = mxnet_result("BatchNorm", *inputs, fix_gamma=fix_gamma)
     roundtrip("CuDNNBatchNorm", *inputs, fix_gamma=fix_gamma, expected=expected)
+
+
+def test_batch_norm_with_relu_along_another_axis(roundtrip, mxnet_result):
+    """MXNet's only kernel for it takes axis 1."""
+    inputs = floats(2, 3, 2, 3), *statistics(3)
+    (normalized,) = mxnet_result("BatchNorm", *inputs, axis=3)
+    roundtrip("_contrib_BatchNormWithReLU", *inputs, axis=3, expected=[normalized.clip(0)])
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])

@@ -85,6 +85,9 @@ def test_rotated_align(roundtrip, ratio):
     rois = np.hstack([ROIS, floats(len(ROIS), 1, low=-180, high=180)])
     attrs = {"pooled_size": (2, 3), "spatial_scale": 0.5, "sampling_ratio": ratio}
     roundtrip("_contrib_RROIAlign", floats(2, 2, 6, 7), rois, **attrs)
+    # So flat and so narrow that the regions cross the far edges.
+    roundtrip("_contrib_RROIAlign", floats(2, 2, 2, 7), rois, **attrs)
+    roundtrip("_contrib_RROIAlign", floats(2, 2, 7, 2), rois, **attrs)
 
 
 WINDOWS = [

@@ -17,6 +17,10 @@ def test_without_lengths(roundtrip, op):
     roundtrip(op, floats(4, 3, 2))
 
 
+def test_last_without_lengths_along_the_second_axis(roundtrip):
+    roundtrip("SequenceLast", floats(4, 3, 2), axis=1)
+
+
 @pytest.mark.parametrize(("dtype", "value"), [("f4", -np.inf), ("i4", -2.5), ("f2", -1e18)])
 def test_mask_replaces_whatever_is_there(roundtrip, dtype, value):
     x = floats(4, 3).astype(dtype)
