@@ -11,6 +11,11 @@ def identity(g: Builder, x: Value) -> Value:
     return x
 
 
+@register("_copyto", "_CrossDeviceCopy")
+def copy_to_device(g: Builder, x: Value) -> Value:
+    return x
+
+
 @register("_contrib_gradientmultiplier")
 def gradient_multiplier(g: Builder, x: Value, *, scalar: float = 1.0, is_int: bool = True) -> Value:
     return x

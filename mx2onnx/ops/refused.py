@@ -23,14 +23,6 @@ refuse(
     "symbol alone.",
 )
 refuse(
-    """_contrib_SparseEmbedding _contrib_dgl_adjacency _contrib_dgl_csr_neighbor_non_uniform_sample
-    _contrib_dgl_csr_neighbor_uniform_sample _contrib_dgl_graph_compact _contrib_dgl_subgraph
-    _contrib_edge_id _contrib_getnnz _scatter_elemwise_div _scatter_minus_scalar
-    _scatter_plus_scalar _sparse_retain _square_sum cast_storage""",
-    "It works on sparse storage, which ONNX's operators lack. Build the symbol with its dense "
-    "counterpart; sparse weights in the params are read as they are.",
-)
-refuse(
     """_contrib_calibrate_entropy _contrib_dequantize _contrib_intgemm_fully_connected
     _contrib_intgemm_maxabsolute _contrib_intgemm_prepare_data _contrib_intgemm_prepare_weight
     _contrib_intgemm_take_weight _contrib_quantize _contrib_quantize_asym _contrib_quantize_v2
@@ -46,11 +38,6 @@ refuse(
     "does not share. Export the float model that it was made from, and quantize the ONNX file.",
 )
 refuse(
-    """_cvcopyMakeBorder _cvimdecode _cvimread _cvimresize _imdecode""",
-    "It decodes or prepares images through OpenCV. Do that outside the model, and name the layer "
-    "after it in --shape.",
-)
-refuse(
     """_CachedOp _CachedOpThreadSafe""",
     "It wraps a graph for MXNet's own executor. Export the symbol from before `optimize_for` or "
     "partitioning.",
@@ -61,11 +48,24 @@ refuse(
     "and register a converter for that.",
 )
 refuse(
-    """_CrossDeviceCopy _copyto _npi_share_memory""",
-    "It concerns devices and memory, and not values. Save the symbol on one device, without it.",
+    """_cvimdecode _cvimread _imdecode""",
+    "It decodes an image file with OpenCV, whose code the model does not hold. Do that outside the "
+    "model, and name the layer after it in --shape.",
 )
 refuse(
-    """_npi_boolean_mask_assign_scalar _npi_boolean_mask_assign_tensor _npi_fill_diagonal
-    _onehot_encode _scatter_set_nd _set_value fill_element_0index""",
-    "It assigns into an array in place. Write the step with `where`, `one_hot` or `scatter_nd`.",
+    """_contrib_dgl_adjacency _contrib_dgl_csr_neighbor_non_uniform_sample
+    _contrib_dgl_csr_neighbor_uniform_sample _contrib_dgl_graph_compact _contrib_dgl_subgraph
+    _contrib_edge_id""",
+    "It reads a graph's edges from sparse storage, and a dense tensor cannot tell edge 0 from no "
+    "edge. Prepare the graph outside the model, and name the layer after it in --shape.",
+)
+refuse(
+    """_npi_share_memory""",
+    "It asks whether two arrays lie in the same memory, which ONNX leaves to the runtime. Save the "
+    "symbol without it.",
+)
+refuse(
+    """_onehot_encode _set_value fill_element_0index""",
+    "It is a function on arrays, which MXNet itself cannot run in a graph. Write the step with "
+    "`one_hot`, `full` or `scatter_nd`.",
 )

@@ -14,6 +14,13 @@ def scatter_nd(g: Builder, values: Value, indices: Value, *, shape: Ints) -> Val
     return _scattered(g, g.full(stated_shape(g, shape), 0, values.dtype), indices, values)
 
 
+@register("_scatter_set_nd")
+def scatter_into(g: Builder, x: Value, values: Value, indices: Value, *, shape: Ints) -> Value:
+    """Limits: as in MXNet, it is undefined which value a repeated position gets."""
+    g.need_rank(x, len(shape))
+    return _scattered(g, x, indices, values)
+
+
 @register("_contrib_index_copy")
 def index_copy(g: Builder, x: Value, indices: Value, rows: Value) -> Value:
     """Limits: as in MXNet, it is undefined which value a repeated position gets."""

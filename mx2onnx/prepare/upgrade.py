@@ -10,6 +10,7 @@ from . import restating
 from .npx_attributes import restore_attributes
 from .releases import LATEST, RULES, Rule, Version, dotted, numbers
 from .shapeless import shape_constants
+from .storage import mark_storage
 
 # Before 0.9 a node did not list its auxiliary states: (inputs before them, their names).
 _UNLISTED_STATES = {
@@ -63,6 +64,7 @@ def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
             elif is_unknown and rule.today == "differs" and _concerns(rule, origin):
                 warnings[origin].append(f"{origin}: {_doubt(rule)}")
     shape_constants(symbol)
+    mark_storage(layers)
     return Upgraded(symbol, release, warnings, frozenset(completed))
 
 

@@ -72,3 +72,8 @@ def test_amp_multicast_of_mixed_types(roundtrip, mxnet_result, given, cast_narro
 
 def test_amp_cast_to_integers(refused):
     refused("others truncate", "amp_cast", np.float32([1.7]), dtype="int32")
+
+
+def test_copies_between_devices(roundtrip):
+    roundtrip("_CrossDeviceCopy", floats(2, 3))
+    roundtrip("_copyto", floats(2, 3, dtype="float64"), mxnet=2)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mx2onnx.testing import floats
+from mx2onnx.testing import floats, layer
 
 
 def test_scatter_nd(roundtrip):
@@ -37,3 +37,9 @@ def test_repeated_positions_add_up(roundtrip, dtype):
 def test_misfits(refused):
     refused("its update", "scatter_nd", floats(2), floats(2, 3), shape=(3, 4))
     refused("do not fit", "_npx_index_add", floats(3), np.zeros((2, 1), np.int32), floats())
+
+
+def test_scatter_into_an_array(roundtrip):
+    """MXNet assigns only to an array that it may overwrite, which an input is not."""
+    x, indices = layer("negative", floats(4, 3, 2)), np.float32([[0, 3], [2, 1]])
+    roundtrip("_scatter_set_nd", x, floats(2, 2), indices, shape=(4, 3, 2), dynamic=False)

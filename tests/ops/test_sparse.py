@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+
+from mx2onnx.testing import Case, floats, layer, weight
+
+# Row 1 is absent, and the others have gaps.
+GAPS = np.float32([[1, 0, 1], [0, 0, 0], [0, 1, 1], [1, 1, 1]])
+TABLE = floats(4, 3) * GAPS + 0
+
+
+def stored(x, stype="row_sparse"):
+    return layer("cast_storage", x, stype=stype)
+
+
+@pytest.mark.parametrize("stype", ["default", "row_sparse", "csr"])
+def test_cast_storage(roundtrip, stype):
+    assert roundtrip("cast_storage", TABLE, stype=stype).op_types == ["Identity"]
+
+
+def test_embedding(roundtrip):
+    ids, attrs = np.float32([[3, 1], [0, 2.5]]), {"input_dim": 4, "output_dim": 3}
+    roundtrip("_contrib_SparseEmbedding", ids, stored(weight(TABLE)), deterministic=True, **attrs)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_square_sum(roundtrip, axis, keepdims):
+    roundtrip("_square_sum", stored(TABLE), axis=axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize("rows", [np.float32([1, 3]), np.int64([0, 2, 3])], ids=str)
+def test_retain(roundtrip, rows):
+    roundtrip("_sparse_retain", stored(TABLE), rows)
+    roundtrip("_sparse_retain", stored(np.full((4, 2, 2), np.inf, np.float32)), rows)
+
+
+@pytest.mark.parametrize("axis", [None, 1])
+def test_count_of_stored_values(roundtrip, axis):
+    roundtrip("_contrib_getnnz", stored(TABLE, "csr"), axis=axis)
+
+
+@pytest.mark.parametrize("stype", ["default", "row_sparse", "csr"])
+def test_scatter_arithmetic_skips_what_is_not_stored(roundtrip, stype):
+    roundtrip("_scatter_plus_scalar", stored(TABLE, stype), scalar=2.5)
+    roundtrip("_scatter_minus_scalar", stored(TABLE, stype), scalar=2.5)
+    roundtrip("_scatter_elemwise_div", stored(TABLE, stype), TABLE * 2)
+
+
+def test_scatter_arithmetic_follows_a_variable_that_is_declared_sparse(mxnet_result):
+    document = json.loads(Case.of_operator("_scatter_plus_scalar", [TABLE], {}).symbol_json)
+    for number, stype in [("0", "default"), ("1", "row_sparse"), ("2", "csr")]:
+        document["nodes"][0]["attrs"] = {"__storage_type__": number}
+        expected = mxnet_result("_scatter_plus_scalar", stored(TABLE, stype))
+        Case(json.dumps(document), {"x0": TABLE}, ["x0"]).check(expected)
+
+
+def test_scatter_arithmetic_on_computed_inputs(roundtrip, refused):
+    kept = layer("_sparse_retain", stored(TABLE), np.float32([1]))  # It stores a row of zeros.
+    refused("cannot tell which", "_scatter_plus_scalar", kept)
+    refused("cannot tell which", "_scatter_plus_scalar", stored(kept))
+    roundtrip("_scatter_plus_scalar", stored(stored(kept, "default")))
+    roundtrip("_scatter_plus_scalar", layer("negative", TABLE))
+
+
+def test_what_mxnet_cannot_compute_is_refused(refused):
+    refused("only axis 0 or axis 1", "_square_sum", TABLE)
+    refused("only axis 0 or axis 1", "_square_sum", TABLE, axis=1, exclude=True)
+    refused("None or 1", "_contrib_getnnz", TABLE, axis=0)
