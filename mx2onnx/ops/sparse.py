@@ -120,5 +120,3 @@ def _only_where_stored(g: Builder, result: Value, x: Value, stype: Storage) -> V
         flags = g.cast(is_stored, np.float32)
         is_stored = g.Greater(g.reduce("ReduceSum", flags, range(1, x.rank), keepdims=True), 0)
     return g.with_shape(g.Where(is_stored, result, 0), x.shape)
-
-
