@@ -8,8 +8,10 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .api import convert, export
+    from .batch import BatchReport, ModelResult, export_all
     from .compat import export_model, get_operator_support
     from .graph.ir import Value
+    from .inspection import Inspection, inspect
     from .options import Options
     from .read.attributes import Floats, Ints
     from .registry import local_converters, register
@@ -19,37 +21,47 @@ if TYPE_CHECKING:
 
 # Imported at first use, since onnx takes longer to load than `--help` may.
 _MODULE_OF = {
+    "BatchReport": "batch",
     "Builder": "translate.builder",
     "Floats": "read.attributes",
+    "Inspection": "inspection",
     "Ints": "read.attributes",
     "Label": "signature",
+    "ModelResult": "batch",
     "Options": "options",
     "Value": "graph.ir",
     "Weight": "signature",
     "convert": "api",
     "export": "api",
+    "export_all": "batch",
     "export_model": "compat",
     "get_operator_support": "compat",
+    "inspect": "inspection",
     "local_converters": "registry",
     "register": "registry",
     "verify": "verification.verify",
 }
 __all__ = [
+    "BatchReport",
     "Builder",
     "ConverterError",
     "ExportError",
     "ExportWarning",
     "Floats",
+    "Inspection",
     "Ints",
     "Label",
+    "ModelResult",
     "Options",
     "Value",
     "Weight",
     "__version__",
     "convert",
     "export",
+    "export_all",
     "export_model",
     "get_operator_support",
+    "inspect",
     "local_converters",
     "register",
     "verify",

@@ -14,10 +14,12 @@ from ..version import __version__
 Add: TypeAlias = Callable[..., object]
 
 _DTYPES = "float16 float32 float64 bfloat16 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
+_FOR_ONE_MODEL = ("block", "layers", "record", "expect", "verify_file")
 _USAGE = """\
 mx2onnx SYMBOL PARAMS [options]
        mx2onnx PREFIX|FOLDER|ARCHIVE|SYMBOL [options]
-       mx2onnx --block FILE.py:FUNCTION [PARAMS] [options]"""
+       mx2onnx --block FILE.py:FUNCTION [PARAMS] [options]
+       mx2onnx ROOT --all -o OUT/ [options]"""
 _DESCRIPTION = """\
 Turn an MXNet or Gluon model into ONNX. MXNet need not be installed.
 
@@ -26,6 +28,7 @@ examples:
   mx2onnx model.tar.gz
   mx2onnx checkpoints/ --shape N,3,112,112 --outputs fc1 --verify
   mx2onnx model --inspect --layers
+  mx2onnx models/ --all -o onnx/ --jobs 4 --report report.html
 """
 _EPILOG = """\
 exit status:
@@ -51,7 +54,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("name a model: its two files, their prefix, their folder or their archive")
     if flags.epoch is not None and flags.params is not None:
         parser.error("--epoch chooses a params file, so name only the symbol or the prefix")
-    if (flags.layers or flags.json) and not flags.inspect:
+    _check_batch(parser, flags)
+    if (flags.layers or flags.json) and not (flags.inspect or flags.all):
         parser.error("--layers and --json go with --inspect")
     if flags.inspect and flags.verify:
         parser.error("--inspect writes no file for --verify to check")
@@ -61,6 +65,25 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if isinstance(flags.dtypes, list) and len(flags.dtypes) == 1:
         flags.dtypes = flags.dtypes[0]
     return flags
+
+
+def _check_batch(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> None:
+    if not flags.all:
+        if flags.jobs is not None or flags.report:
+            parser.error("--jobs and --report go with --all")
+        return
+    for name in _FOR_ONE_MODEL:
+        if getattr(flags, name, None):
+            parser.error(f"--{name.replace('_', '-')} is for one model, and not for --all")
+    if flags.params is not None:
+        parser.error("--all takes one folder or archive. Name the output folder with -o")
+    if not (flags.output or flags.inspect):
+        parser.error("--all needs -o FOLDER/ to write to, or else --inspect for a survey")
+    if flags.jobs is not None and flags.jobs < 1:
+        parser.error("--jobs takes a number of processes, from 1")
+    for file in flags.report:
+        if not file.lower().endswith((".json", ".html", ".htm")):
+            parser.error("--report takes a FILE.json or a FILE.html")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -154,10 +177,22 @@ def _writing(add: Add) -> None:
     add("--external-data", action="store_true", help="put the weights in FILE.data")
 
 
+def _many(add: Add) -> None:
+    add("--all", action="store_true", help="export every model below ROOT, in archives too, to -o")
+    add("--jobs", type=int, metavar="N", help="with --all: how many processes to use (default: 1)")
+    add(
+        "--report",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="with --all: write the results to FILE.json or FILE.html",
+    )
+
+
 def _inspecting(add: Add) -> None:
     add("--inspect", action="store_true", help="describe the model, and write nothing")
     add("--layers", action="store_true", help="with --inspect: list each layer and its shape")
-    add("--json", action="store_true", help="with --inspect: print JSON")
+    add("--json", action="store_true", help="with --inspect or --all: print JSON")
 
 
 def _verifying(add: Add) -> None:
@@ -186,6 +221,7 @@ _GROUPS = {
     "finding the model": _finding,
     "inputs and outputs": _inputs_and_outputs,
     "the exported file": _writing,
+    "many models": _many,
     "looking inside": _inspecting,
     "verifying": _verifying,
     "plugins": _plugins,

@@ -6,25 +6,22 @@ import json
 import sys
 from pathlib import Path
 
-from .. import registry
 from ..api import export_with
 from ..errors import ExportError, SampleError
-from ..inspection import inspect
+from ..inspection import inspect_with
 from ..options import Options
 from ..sources import find_source
 from . import reports
-from .plugins import import_plugin
-from .terminal import deliver, reporting, show
+from .plugins import using_plugins
+from .terminal import REFUSED, deliver, reporting, show
 from .verifying import verify_file
 
-REFUSED, INTERRUPTED = 1, 130
+INTERRUPTED = 130
 
 
 def run(flags: argparse.Namespace) -> int:
     try:
-        with reporting(), registry.local_converters(plugins=not flags.no_plugins):
-            for plugin in flags.plugin:
-                import_plugin(plugin)
+        with reporting(), using_plugins(flags.plugin, not flags.no_plugins):
             if flags.list_plugins:
                 deliver(reports.plugins())
             if flags.list_ops:
@@ -48,6 +45,10 @@ def _options(flags: argparse.Namespace) -> Options:
 
 def _handle_model(flags: argparse.Namespace) -> int:
     options = _options(flags)
+    if flags.all:
+        from .batch import handle_all  # Only now: one model needs no pool of processes.
+
+        return handle_all(options, flags)
     try:
         return _handle_with(options, flags)
     except SampleError as error:
@@ -63,8 +64,11 @@ def _handle_with(options: Options, flags: argparse.Namespace) -> int:
         for note in source.notes:
             show(note, sys.stderr if flags.json else sys.stdout)
         if flags.inspect:
-            report = inspect(source, None, options, flags.layers)
-            deliver(json.dumps(report, indent=2) if flags.json else reports.inspection(report))
+            facts = inspect_with(source, None, options)
+            if flags.json:
+                deliver(json.dumps(facts.to_dict(flags.layers), indent=2))
+            else:
+                deliver(reports.inspection(facts, flags.layers))
             return 0
         keep = [Path(flags.sample)] if flags.sample else []
         result = export_with(source, None, options, flags.output or f"{source.name}.onnx", keep)

@@ -1,15 +1,26 @@
 """Importing the file or module that --plugin names."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .. import registry
 from ..errors import ExportError
 
 
-def import_plugin(name: str) -> None:
+@contextlib.contextmanager
+def using_plugins(names: Sequence[str], with_installed: bool) -> Iterator[None]:
+    with registry.local_converters(plugins=with_installed):
+        for name in names:
+            _import_plugin(name)
+        yield
+
+
+def _import_plugin(name: str) -> None:
     try:
         if name.endswith(".py") or os.path.isfile(name):
             _import_file(Path(name))

@@ -1,12 +1,19 @@
 """What the command prints about a model, its operators and the plugins."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .. import registry
+from ..inspection import Inspection
 from ..read.aliases import ALIASES
 from ..write import ExportResult
 from .terminal import plain, table
+
+if TYPE_CHECKING:
+    from ..batch import BatchReport, ModelResult
+
+_MOST_LINES_OF_A_MISMATCH = 4
 
 
 def summary(result: ExportResult) -> str:
@@ -17,25 +24,54 @@ def summary(result: ExportResult) -> str:
     return f"Wrote {files}: opset {result.options.opset}, {size}\n{table(rows, '  ')}"
 
 
-def inspection(report: Mapping[str, Any]) -> str:
-    weights = report["weights"]
-    version = report["mxnet_version"]
+def inspection(facts: Inspection, with_layers: bool) -> str:
+    weights, version = facts.weights, facts.mxnet_version
     parts = [
         f"Saved by MXNet {version}{' or earlier' if version == '0.8.0' else ''}",
-        _section("Inputs", [(item["name"], _type(item)) for item in report["inputs"]]),
-        _section("Outputs", [(item["name"], _type(item)) for item in report["outputs"]]),
-        f"Weights: {weights['arrays']} arrays, {weights['values']:,} values, "
-        + _megabytes(weights["bytes"]),
-        _section("Operators", list(report["operators"].items())),
-        _section("Unsupported operators", list(report["unsupported"].items())),
+        _section("Inputs", [(tensor.name, tensor.type) for tensor in facts.inputs]),
+        _section("Outputs", [(tensor.name, tensor.type) for tensor in facts.outputs]),
+        f"Weights: {weights.arrays} arrays, {weights.values:,} values, {_megabytes(weights.bytes)}",
+        _section("Operators", list(facts.operators.items())),
+        _section("Unsupported operators", list(facts.unsupported.items())),
     ]
-    if weights["missing"]:
-        parts.append(
-            f"Missing weights: {len(weights['missing'])}, such as {weights['missing'][0]!r}"
-        )
-    if "layers" in report:
-        parts.append(_section("Layers", [(x["name"], x["op"], _type(x)) for x in report["layers"]]))
-    return "\n".join([*parts, *(f"Note: {problem}" for problem in report["problems"])])
+    if weights.missing:
+        parts.append(f"Missing weights: {len(weights.missing)}, such as {weights.missing[0]!r}")
+    if with_layers:
+        parts.append(_section("Layers", [(x.name, x.op, x.type) for x in facts.layers]))
+    return "\n".join([*parts, *(f"Note: {problem}" for problem in facts.problems)])
+
+
+def batch(report: "BatchReport", report_files: Sequence[Path]) -> str:
+    """The models that need a look, and then the totals, which stay on the screen."""
+    lines = []
+    for model in report:
+        if model.blockers or model.warnings:
+            lines.append(f"{model.status}: {plain(str(model.source))}")
+            lines += [f"  {line}" for line in _details(model)]
+    lines += [f"Passed over {plain(path)}: {why}" for path, why in report.passed_over.items()]
+    if report.blockers:
+        counts = [(len(models), cause) for cause, models in report.blockers.items()]
+        lines.append(_section("What blocks the most models", counts))
+    totals = ", ".join(f"{count} {status}" for status, count in report.totals.items())
+    line = f"{len(report)} model{'' if len(report) == 1 else 's'}: {totals}."
+    if report.out is None:
+        line += " This was a survey, so nothing was exported."
+    elif skipped := sum(model.up_to_date for model in report):
+        line += f" Already up to date: {skipped}."
+    return "\n".join([*lines, line, *(f"Wrote {file}" for file in report_files)])
+
+
+def _details(model: "ModelResult") -> list[str]:
+    lines = [f"warning: {plain(warning)}" for warning in model.warnings]
+    if model.error:
+        text, _, code = model.error.message.partition("\n\n")
+        # The last line before a plugin's skeleton introduces it, so it goes too.
+        lines += text.split("\n")[: -1 if code else None]
+    elif model.blockers and model.verification:
+        lines += model.verification.split("\n")[:_MOST_LINES_OF_A_MISMATCH]
+    if model.blockers and model.next_command:
+        lines.append(f"next: {plain(model.next_command)}")
+    return lines
 
 
 def operators() -> str:
@@ -64,12 +100,6 @@ def plugins() -> str:
 
 def _section(title: str, rows: Sequence[Sequence[object]]) -> str:
     return f"{title}:\n{table(rows, '  ')}" if rows else f"{title}: none"
-
-
-def _type(item: Mapping[str, Any]) -> str:
-    if item["shape"] is None:
-        return "?"
-    return f"{item['dtype']}[{', '.join(map(str, item['shape']))}]"
 
 
 def _megabytes(count: int) -> str:

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from ..errors import ExportError
 
+REFUSED = 1  # The exit status.
 _CLEAR_LINE = "\r\x1b[K"
 
 

@@ -35,6 +35,7 @@ _MOST_HEADER_BYTES = 1 << 20
 _LONGEST_NAME = 4096
 _MOST_NAME_PARTS = 100
 _MOST_KEPT_BYTES = 16 << 20
+_MOST_REWINDS = 3
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Archive:
         self.file, self._resources = file, resources
         # An archive and those inside it share one allowance, and one temporary folder.
         self._outermost: Archive = outer._outermost if outer else self
-        self._members = self._bytes = 0
+        self._members = self._bytes = self._rewinds = 0
         self._serials = itertools.count()
         self.root = Member(self, file.parent, file.name, file.label)
         with _blaming(file):
@@ -173,7 +174,7 @@ class Archive:
         for info in archive:
             self._count(1, info.size)
             info.pax_headers = {}  # tarfile keeps every header, and these can be large.
-            opener = functools.partial(archive.extractfile, info)
+            opener: Callable[[], IO[bytes]] = functools.partial(self._open_in_tar, archive, info)
             if info.issym() or info.islnk():
                 yield _Entry(info.name, 0, io.BytesIO, info.linkname)
             elif info.isreg():
@@ -186,6 +187,26 @@ class Archive:
         # The checksum of a compressed tar is at its very end, where tarfile does not look.
         while padding := archive.fileobj.read(CHUNK_BYTES):
             self._count(0, len(padding))
+
+    def _open_in_tar(self, archive: Any, info: tarfile.TarInfo) -> IO[bytes]:
+        """After a few returns to its start, a compressed tar is decompressed once and for all.
+
+        Otherwise, one that holds many models would be read again for each of them.
+        """
+        packed = archive.fileobj
+        if not isinstance(packed, io.BufferedReader) and info.offset_data < packed.tell():
+            self._rewinds += 1
+            if self._rewinds > _MOST_REWINDS and self._has_room_for_all():
+                plain = self.temporary_path()
+                packed.seek(0)
+                with plain.open("xb") as file:
+                    shutil.copyfileobj(packed, file, CHUNK_BYTES)
+                archive.fileobj = self._resources.enter_context(plain.open("rb"))
+                packed.close()
+        return archive.extractfile(info)
+
+    def _has_room_for_all(self) -> bool:
+        return 2 * self._outermost._bytes < shutil.disk_usage(self._outermost._folder).free
 
 
 class _CheckedHeader(tarfile.TarInfo):

@@ -9,6 +9,7 @@ from .gluonts_shapes import field_shapes
 from .items import Item
 from .source import Source
 
+MODEL_NAME = "prediction_net"
 _NETWORK = "prediction_net-network.json"
 _FILES = (
     *("parameters.json", "input_transform.json", _NETWORK, "prediction_net-0000.params"),
@@ -54,7 +55,7 @@ def traced_predictor(
     source = of_predictor(files, folder.label, options, resources)
     # It has the name and the order of inputs that it would have had if saved with its graph.
     return dataclasses.replace(
-        source, params_label=folder.label, input_order=None, given_name="prediction_net"
+        source, params_label=folder.label, input_order=None, given_name=MODEL_NAME
     )
 
 

@@ -20,6 +20,14 @@ _EPOCH = re.compile(r"(.*)-(\d+)\.params")
 _SOCKEYE_EPOCH = re.compile(r"params\.(\d+)")
 
 
+class ParamsChoiceError(ExportError):
+    """The user must choose the params file."""
+
+
+class WeightsAloneError(ExportError):
+    """A params file has no symbol file beside it."""
+
+
 class Choice(NamedTuple):
     """A file that was chosen on the user's behalf, and what to tell them."""
 
@@ -34,6 +42,8 @@ def is_params(item: Item) -> bool:
 
 
 def prefix_of(params: Item) -> str:
+    if params.name.split(".")[0] == "params":  # Sockeye's, which go with symbol.json.
+        return "symbol"
     match = _EPOCH.fullmatch(params.name)
     return match[1] if match else params.name.removesuffix(".params")
 
@@ -84,7 +94,7 @@ class Layout:
         epochs = self._epochs.get(name, {})
         if epoch is not None and epoch not in epochs:
             wanted = f"params.{epoch:05}" if name == "symbol" else f"{name}-{epoch:04}.params"
-            raise ExportError(
+            raise ParamsChoiceError(
                 f"{os.path.join(self._folder.label, wanted)} does not exist. The saved epochs are "
                 f"{sorted(epochs)}: choose one with --epoch."
             )
@@ -113,7 +123,7 @@ class Layout:
         own = self._files.get(f"{name}.params")
         files = [own] if own else [x for x in self.params if not x.name.startswith(theirs)]
         if len(files) > 1:
-            raise ExportError(
+            raise ParamsChoiceError(
                 f"{symbol} fits several params files: {listed(files)}. Give the one to use as the "
                 "second argument."
             )
@@ -121,9 +131,25 @@ class Layout:
             return Choice(None, "Found no params file")
         return Choice(files[0], f"Using the params {files[0]}", _if_unlike(symbol, files[0]))
 
+    def without_symbol(self) -> dict[str, Item]:
+        """By prefix, the last params file of each model whose symbol is not in the folder."""
+        if not self.symbols:
+            return {prefix_of(item): item for item in self.params}
+        # Beside a symbol, only the epochs of another prefix are plainly another model's.
+        names = {model_name(item.name) for item in self.symbols}
+        chosen = set()
+        for symbol in self.symbols:
+            with contextlib.suppress(ParamsChoiceError):
+                chosen.add(self.params_for(symbol, None).file)
+        return {
+            prefix: epochs[max(epochs)]
+            for prefix, epochs in self._epochs.items()
+            if prefix not in names and chosen.isdisjoint(epochs.values())
+        }
+
     def symbol_for(self, params: Item) -> Choice:
-        names = (prefix_of(params), "symbol" if "params" in params.name.split(".")[:1] else None)
-        symbols = [item for item in self.symbols if model_name(item.name) in names] or self.symbols
+        own = [item for item in self.symbols if model_name(item.name) == prefix_of(params)]
+        symbols = own or self.symbols
         if not symbols:
             raise weights_alone(params)
         if len(symbols) > 1:
@@ -153,7 +179,7 @@ def _if_unlike(symbol: Item, params: Item) -> tuple[str, ...]:
 
 
 def weights_alone(params: Item) -> ExportError:
-    return ExportError(
+    return WeightsAloneError(
         f"{params} holds weights alone, and no symbol file lies beside it. Give the model's symbol "
         "file first. If the model is a Gluon class, name a function that builds it: "
         "--block FILE.py:FUNCTION.",

@@ -1,0 +1,103 @@
+"""What blocks a model, in words that other models share, and what to type next."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from .. import registry
+from ..errors import (
+    ConverterError,
+    DynamicSizeError,
+    ExportError,
+    OpsetError,
+    SampleError,
+    ShapeError,
+)
+from ..inspection import Inspection
+from .results import ModelResult
+from .settings import Settings
+
+UNREADABLE = "A file is damaged or cannot be read"
+NO_GRAPH = "Weights with no symbol file"
+WHICH_PARAMS = "It is not clear which params file to use"
+CRASH = "A crash in mx2onnx, a plugin or a runtime"
+UNWRITABLE = "The output cannot be written"
+MISMATCH = "The results differ from MXNet's"
+NOT_COMPARED = "Nothing was compared with MXNet"
+
+_MISSING_WEIGHTS = "Weights are missing"
+_NEEDS_SHAPES = "The inputs' shapes must be given"
+_FLAG_OF_FIELD = {"shapes": "--shape", "dtypes": "--dtype"}
+
+
+def blockers_of(error: ExportError, inspection: Inspection | None) -> tuple[str, ...]:
+    """`inspection` is None if the model cannot even be inspected."""
+    if inspection and (inspection.unsupported or inspection.weights.missing):
+        causes = [f"No converter for {op}" for op in inspection.unsupported]
+        return (*causes, *([_MISSING_WEIGHTS] if inspection.weights.missing else []))
+    if "--trust-code" in error.flags:
+        return ("A GluonTS predictor must be traced",)
+    if isinstance(error, ConverterError):
+        return (CRASH,)
+    if isinstance(error, OpsetError):
+        return ("Another opset is needed",)
+    if isinstance(error, SampleError):
+        return ("The sample does not suit the model",)
+    if isinstance(error, ShapeError | DynamicSizeError):
+        needs_shapes = error.op is None or "--shape" in error.flags
+        return (_NEEDS_SHAPES if needs_shapes else "A layer's shapes or types do not fit",)
+    if error.op is not None:
+        return (f"A {error.op} layer is refused",)
+    return ("The model does not suit the options given" if inspection else UNREADABLE,)
+
+
+def next_command(result: ModelResult, output: os.PathLike[str], settings: Settings) -> str | None:
+    """For this model alone, with the batch's options. Words in capitals are to be filled in."""
+    if result.status == "verified" or {UNREADABLE, UNWRITABLE} & {*result.blockers}:
+        return None
+    model = ["mx2onnx", _as_argument(result.source)]
+    keywords = {**settings.export_keywords, **(settings.verifying or {})}
+    options = [*_as_flags(keywords), *settings.plugin_flags]
+    must_verify = settings.verifying is not None or result.output is not None
+    writing = ["-o", _as_argument(output), *(["--verify"] if must_verify else [])]
+    unsupported = [x for x in result.blockers if x.startswith("No converter for ")]
+    if result.error is None or CRASH in result.blockers:
+        fix = []
+    elif result.error.flags:
+        fix = list(result.error.flags)
+    elif NO_GRAPH in result.blockers:
+        fix = ["--block", "FILE.py:FUNCTION", "--mxnet-python", "PYTHON"]
+    elif {WHICH_PARAMS, _MISSING_WEIGHTS} & {*result.blockers}:
+        fix = ["PARAMS"]
+    elif unsupported and result.error.op not in registry.refusals():
+        fix = ["--plugin", "FILE.py"]
+    else:
+        return shlex.join([*model, *options, "--inspect", "--layers"])
+    return shlex.join([*model, *options, *fix, *writing])
+
+
+def _as_argument(path: os.PathLike[str]) -> str:
+    text = os.fspath(path)
+    return os.path.join(os.curdir, text) if text.startswith("-") else text
+
+
+def _as_flags(keywords: Mapping[str, Any]) -> list[str]:
+    """Each keyword has a flag of its own name."""
+    words = []
+    for name, value in keywords.items():
+        flag = _FLAG_OF_FIELD.get(name, f"--{name.replace('_', '-')}")
+        if value is True:
+            words.append(flag)
+        elif isinstance(value, Mapping):
+            words += [x for key in value for x in (flag, f"{key}={_as_text(value[key])}")]
+        else:
+            values = value if isinstance(value, list | tuple) else [value]
+            words += [word for item in values for word in (flag, _as_text(item))]
+    return words
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple):  # A shape.
+        return ",".join("?" if size is None else str(size) for size in value) or "()"
+    return str(value)

@@ -1,0 +1,48 @@
+"""What is asked of every model of a batch."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import ExportError
+from ..options import Options
+from .workers import Setup
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: Path | None  # None for a survey.
+    options: Options
+    # The keywords for `verify`, or None if it is not asked for.
+    verifying: Mapping[str, Any] | None = None
+    jobs: int | None = None
+    # The command's plugins: how to load them in a new process, and the flags that name them.
+    setup: Setup = contextlib.nullcontext
+    plugin_flags: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
+            raise ExportError(f"`jobs` is {self.jobs!r:.40}. Give a number of processes, from 1.")
+        if self.options.block is not None:
+            raise ExportError("`block` builds one model, so it cannot go with a whole folder.")
+        if self.out is None and self.verifying is not None:
+            raise ExportError("A survey writes no file to verify. Give a folder for `out`.")
+
+    @property
+    def export_keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        defaults = dataclasses.asdict(Options())
+        return {k: v for k, v in dataclasses.asdict(self.options).items() if v != defaults[k]}
+
+
+def keywords_for_verify(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that `verify` takes and that are set. Any that it gains later are among them."""
+    from ..verification.verify import verify  # Only now: a plain export does not need it.
+
+    parameters = inspect.signature(verify).parameters.values()
+    names = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+    return {name: keywords[name] for name in names if keywords.get(name) not in (None, False, [])}
