@@ -19,7 +19,9 @@ def relu(g: Builder, x: Value) -> Value:
 
 @_on_floats
 def sigmoid(g: Builder, x: Value) -> Value:
-    """Limits: onnxruntime's Sigmoid has an absolute error of 1e-7, so it is 0 below about -17."""
+    """Limits: onnxruntime's Sigmoid has an absolute error of 1e-7, so it is 0 below about -17. An
+    exact form is written where a later layer would magnify that.
+    """
     return g.Sigmoid(x)
 
 

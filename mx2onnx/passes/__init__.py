@@ -7,6 +7,7 @@ from .constants import drop_unused_nodes, fold_constants
 from .interface import narrow_int64, rename_inputs_and_outputs
 from .onnx_model import OnnxModel
 from .shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
+from .tails import keep_tails_exact
 from .upsampling import merge_upsampling
 
 __all__ = ["PASSES", "OnnxModel", "apply_passes"]
@@ -16,6 +17,7 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     fuse_pixel_shuffles,
     fuse_channel_shuffles,
     merge_upsampling,
+    keep_tails_exact,
     narrow_int64,
     rename_inputs_and_outputs,
     drop_unused_nodes,
