@@ -1,35 +1,43 @@
 """Finding extremes, and sorting."""
 
+import math
 from typing import Literal
 
 from . import Builder, DType, Value, register
-from .common.dtypes import FLOAT32
+from .common.dtypes import FLOAT32, is_float
 from .common.reductions import need_values, ranked
 from .common.shapes import flat_if_no_axis
 
 
-def _position(g: Builder, op: str, x: Value, axis: int | None, keepdims: bool) -> Value:
+def _position(
+    g: Builder, op: str, x: Value, axis: int | None, keepdims: bool, nan_wins: bool = True
+) -> Value:
     is_flat = axis is None or (x.rank == 0 and axis in (0, -1))
     values, axis = flat_if_no_axis(g, x, None if is_flat else axis)
     need_values(x, values.shape[axis])
     found = getattr(g, op)(values, axis=axis, keepdims=keepdims)
+    if is_float(x.dtype) and nan_wins:  # Runtimes skip a NaN, unless it comes first.
+        is_number = g.cast(g.Equal(values, values), FLOAT32)
+        first_nan = g.ArgMin(is_number, axis=axis, keepdims=keepdims)
+        has_nan = g.Less(g.reduce("ReduceMin", is_number, [g.axis(values, axis)], keepdims), 1)
+        found = g.Where(has_nan, first_nan, found)
     return g.reshape(found, [1] * x.rank) if is_flat and keepdims else found
 
 
 def _register_search(name: str, op: str) -> None:
     @register(name)
     def classic(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
-        """The index has the type of the data.
-
-        Limits: where there is a NaN, MXNet gives its index, but runtimes may skip it.
-        """
+        """The index has the type of the data. The first NaN wins."""
         found = _position(g, op, x, axis, keepdims or x.rank == 1)
         return g.cast(found if found.rank or keepdims else g.unsqueeze(found, 0), x.dtype)
 
     @register(f"_npi_{name}")
     def numpy(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
-        """Limits: where there is a NaN, the index depends on the runtime."""
-        return _position(g, op, x, axis, keepdims)
+        """In MXNet 1.x the first NaN wins, and 2.0 skips NaN."""
+        nan_wins = g.mxnet_version < (2,)
+        if is_float(x.dtype) and not nan_wins:
+            x = g.Where(g.Equal(x, x), x, -math.inf if op == "ArgMax" else math.inf)
+        return _position(g, op, x, axis, keepdims, nan_wins)
 
 
 _register_search("argmax", "ArgMax")
@@ -38,7 +46,6 @@ _register_search("argmin", "ArgMin")
 
 @register("argmax_channel")
 def argmax_channel(g: Builder, x: Value) -> Value:
-    """Limits: where there is a NaN, MXNet gives its index, but runtimes may skip it."""
     return g.cast(_position(g, "ArgMax", x, 1, False), x.dtype)
 
 

@@ -35,7 +35,9 @@ def pooling(
     layout: Layout = None,
     output_size: Ints | None = None,
 ) -> Value:
-    """Limits: `output_size` must be None. MXNet 2.0 uses it only for adaptive pooling."""
+    """Limits: `output_size` must be None. MXNet 2.0 uses it only for adaptive pooling. A maximum
+    skips NaN, but after a convolution that is left to the runtime.
+    """
     if output_size is not None:
         raise ExportError("it has an `output_size`. Use _contrib_AdaptiveAvgPooling2D for that.")
     if pool_type == "lp" and p_value not in (1, 2, 3):
@@ -144,6 +146,8 @@ def _bin_weights(g: Builder, x: Value, count: int) -> Value:
 def _pool_globally(g: Builder, x: Value, pool_type: str) -> Value:
     if pool_type in ("max", "avg") and x.dtype != np.float64:
         return g.GlobalMaxPool(x) if pool_type == "max" else g.GlobalAveragePool(x)
+    if pool_type == "max":  # MXNet skips NaN. For ONNX's poolings, a pass sees to that.
+        x = g.Where(g.Greater(x, lowest(x)), x, lowest(x))
     op = {"max": "ReduceMax", "avg": "ReduceMean"}.get(pool_type, "ReduceSum")
     return g.reduce(op, x, range(2, x.rank), keepdims=True)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..translate import Translation
 from .constants import drop_unused_nodes, fold_constants
 from .interface import narrow_int64, rename_inputs_and_outputs
+from .max_pooling import skip_nan_in_max_pooling
 from .onnx_model import OnnxModel
 from .shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
 from .tails import keep_tails_exact
@@ -18,6 +19,7 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     fuse_channel_shuffles,
     merge_upsampling,
     keep_tails_exact,
+    skip_nan_in_max_pooling,
     narrow_int64,
     rename_inputs_and_outputs,
     drop_unused_nodes,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mx2onnx.testing import floats, layer
+from mx2onnx.testing import floats, layer, weight
 
 KINDS = [
     {"pool_type": "max"},
@@ -39,9 +39,11 @@ def test_the_same_convention_pads_only_the_end(roundtrip, kind):
 
 
 def test_the_usual_maximum_is_one_node_whatever_the_size(make_case):
-    case = make_case("Pooling", floats(1, 2, 6, 5), kernel=(3, 3), stride=(2, 2), **FULL)
+    operands = floats(1, 2, 6, 5), weight(floats(2, 2, 1, 1)), weight(floats(2))
+    features = layer("Convolution", *operands, kernel=(1, 1), num_filter=2)
+    case = make_case("Pooling", features, kernel=(3, 3), stride=(2, 2), **FULL)
     for dynamic, pads in ((None, [0, 0, 1, 0]), (True, [0, 0, 1, 1])):
-        (node,) = case.run(dynamic).model.graph.node
+        _, node = case.run(dynamic).model.graph.node
         attributes = {attribute.name: attribute for attribute in node.attribute}
         assert attributes["pads"].ints == pads
         assert "ceil_mode" not in attributes

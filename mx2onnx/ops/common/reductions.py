@@ -106,9 +106,9 @@ def _extreme(op: str) -> Reducer:
         y = g.reduce(op, x, axes, keepdims)
         if not axes or not is_float(x.dtype):
             return y
-        # Runtimes skip NaN here, but MXNet returns it. The L1 norm is NaN in that case, and is
-        # otherwise at least `y`, so the minimum of the two is MXNet's result.
-        return g.Min(y, g.reduce("ReduceL1", x, axes, keepdims))
+        # Runtimes skip NaN here, but MXNet returns it. This sum is NaN in that case alone.
+        sizes = g.reduce("ReduceSum", g.Abs(x), axes, keepdims)
+        return g.Where(g.Greater(sizes, -1), y, sizes)
 
     return reduce
 
