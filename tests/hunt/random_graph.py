@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
@@ -14,9 +15,11 @@ from mxnet._ctypes.symbol import _symbol_creator
 from random_arrays import draw_dtype, draw_related_shape, draw_shape, draw_values, with_non_finite
 from random_attributes import draw_attributes, is_tensor
 from registry_of_mxnet import describe, handle_of
+from undefined.non_finite import has_either
 
 # A first operator draws its own input. A later one is given it, and often can never take it.
 FIRST_ATTEMPTS, LATER_ATTEMPTS = 60, 15
+CONVOLVING = re.compile("onvolution|UpSampling|im2col|col2im")
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Setting:
     empty_share: float  # Of the shapes that are drawn.
     discards: set = field(default_factory=set)
     has_halves: bool = False
+    has_convolution: bool = False
 
 
 class Operand(NamedTuple):
@@ -123,6 +127,8 @@ class Graph:
                 inputs.append(random.choice(alike))
             else:
                 inputs.append(self.draw_array(op, name, shapes[name], kind, shape))
+        if op == "Pooling" and self.setting.has_convolution and has_either(inputs[0].array):
+            raise Discarded("non_finite_pooled_after_a_convolution")  # The converter states it.
         self.apply(op, attrs, *inputs)
 
     def _inferred(self, symbol, name, shapes, is_argument):
@@ -156,6 +162,7 @@ class Graph:
         self.results += made
         self.heads = [head for head in self.heads if head.entry not in entries] + made
         self.setting.has_halves |= any(array.dtype == np.float16 for array in arrays + outputs)
+        self.setting.has_convolution |= bool(CONVOLVING.search(op))
         return made
 
     def hide(self, operand):

@@ -26,13 +26,20 @@ def mkldnn_takes_only_the_last_axis(attrs, inputs, outputs):
 @rule("log_softmax")
 def nothing_but_rounding_error(attrs, inputs, outputs):
     """Along an axis of size 1, MKLDNN gives 1.4e-6 for 0, and nothing else sets the scale."""
-    return outputs[0].any() and np.abs(outputs[0]).max() < 1e-5
+    sizes = np.abs(outputs[0][np.isfinite(outputs[0])])
+    return sizes.any() and sizes.max() < 1e-5
 
 
 @rule("Reshape|_contrib_dynamic_reshape")
 def target_of_another_size(attrs, inputs, outputs):
     """MXNet checks neither `target_shape` nor a shape in a tensor. With fixed sizes we do."""
     return inputs[0].size != outputs[0].size
+
+
+@rule("_contrib_dynamic_reshape")
+def reshape_code_in_a_tensor(attrs, inputs, outputs):
+    """The converter states that a computed shape may hold only 0 and -1. The file then fails."""
+    return (inputs[1] <= -2).any()
 
 
 @rule("(_npi_)?stack")
