@@ -33,7 +33,9 @@ def _unit_draw(g: TensorBuilder, op: str, *like: Value, **attrs: Any) -> Value:
     seed = float(zlib.crc32(repr(place).encode()) % 2**24)
     total = g.emit(op, *like, **attrs)[0] + g.emit(op, *like, seed=seed, **attrs)[0]
     # The sum is rounded, so it can be whole. A small positive result keeps its logarithm finite.
-    return g.Max(total - g.Floor(total), np.finfo(total.dtype).eps / 4)
+    least = np.finfo(total.dtype).eps / 4
+    at_least = g.Clip if total.dtype == np.float32 else g.Max  # Clip is faster, but has fewer types.
+    return at_least(total - g.Floor(total), least)
 
 
 def _uniform(
@@ -41,7 +43,9 @@ def _uniform(
 ) -> Value | None:
     if not _needs_own_seed(g, attrs):
         return None
-    return _unit_draw(g, op, *like, **attrs) * (high - low) + low
+    unit = _unit_draw(g, op, *like, **attrs)
+    is_unit_range = high == 1 and 0 <= low <= np.finfo(unit.dtype).eps / 4
+    return unit if is_unit_range else unit * (high - low) + low
 
 
 def _normal(
@@ -51,7 +55,8 @@ def _normal(
     if not _needs_own_seed(g, attrs):
         return None
     radius, turn = (_unit_draw(g, op, *like, **attrs) for _ in range(2))
-    return g.Sqrt(-2 * g.Log(radius)) * g.Sin(turn * math.tau) * scale + mean
+    standard = g.Sqrt(-2 * g.Log(radius)) * g.Sin(turn * math.tau)
+    return standard if (mean, scale) == (0, 1) else standard * scale + mean
 
 
 for _suffix in ("", "Like"):

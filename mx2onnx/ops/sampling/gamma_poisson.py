@@ -11,15 +11,15 @@ from .rejection import gamma, poisson
 
 def _negative_binomial(g: Builder, shape: Shape, k: Value, p: Value) -> Value:
     p = g.cast(p, FLOAT64)
-    return poisson(g, shape, gamma(g, shape, k, (1 - p) / p))
+    return poisson(g, shape, gamma(g, shape, k, (1 - p) / p), k.dtype)
 
 
 def _generalized_negative_binomial(g: Builder, shape: Shape, mu: Value, alpha: Value) -> Value:
     """The mean is `mu`, and the variance `mu + alpha * mu**2`. With alpha=0 it is Poisson."""
-    mu, alpha = g.cast(mu, FLOAT64), g.cast(alpha, FLOAT64)
     is_poisson = g.Equal(alpha, 0)
     alpha = g.Where(is_poisson, 1, alpha)
-    return poisson(g, shape, g.Where(is_poisson, mu, gamma(g, shape, 1 / alpha, alpha * mu)))
+    rate = gamma(g, shape, 1 / alpha, alpha * mu)
+    return poisson(g, shape, g.Where(is_poisson, g.cast(mu, FLOAT64), rate), mu.dtype)
 
 
 def _from_numbers(
