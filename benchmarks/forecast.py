@@ -17,7 +17,7 @@ from run import HERE, table
 
 import mx2onnx
 
-PREDICTORS = ("deepar", "deepar-counts")
+PREDICTORS = {"deepar": "Student's t", "deepar-counts": "negative binomial"}
 BATCH_SIZES = (4, 32)
 
 
@@ -53,13 +53,13 @@ def main():
     options = parser.parse_args()
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in PREDICTORS:
+        for name, output in PREDICTORS.items():
             folder = options.corpus / "forecasters" / name
             for size in BATCH_SIZES:
                 ours, theirs = time_predictor(folder, size, options.mxnet_python, Path(scratch))
                 times = [f"{ours * 1e3:.2f} ms", f"{theirs * 1e3:.2f} ms", f"{ours / theirs:.2f}"]
-                rows.append([name, str(size), *times])
-    table(["Predictor", "Series", "onnxruntime", "MXNet", "Ratio"], rows)
+                rows.append([output, str(size), *times])
+    table(["Output", "Series", "onnxruntime", "MXNet", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,9 @@ def _unit_draw(g: TensorBuilder, op: str, *like: Value, **attrs: Any) -> Value:
     total = g.emit(op, *like, **attrs)[0] + g.emit(op, *like, seed=seed, **attrs)[0]
     # The sum is rounded, so it can be whole. A small positive result keeps its logarithm finite.
     least = np.finfo(total.dtype).eps / 4
-    at_least = g.Clip if total.dtype == np.float32 else g.Max  # Clip is faster, but has fewer types.
+    at_least = (
+        g.Clip if total.dtype == np.float32 else g.Max
+    )  # Clip is faster, but has fewer types.
     return at_least(total - g.Floor(total), least)
 
 

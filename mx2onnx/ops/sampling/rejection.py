@@ -5,12 +5,12 @@ of huge terms, which float32 would round away. The noise has the type of the par
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ...graph.shapes.sizes import product
-from .. import Builder, Shape, Value
+from .. import Builder, DType, Shape, Size, Value
 from .noise import FLOAT64, normal, uniform
 
 # Takes parameters as a vector, and the shape [tries, places]. Returns so many fresh candidates,
@@ -49,7 +49,7 @@ def gamma(g: Builder, shape: Shape, alpha: Value, scale: Value) -> Value:
     return g.reshape(standard, shape) * g.Exp(exponent) * g.cast(scale, FLOAT64)
 
 
-def poisson(g: Builder, shape: Shape, rate: Value, dtype: np.dtype | None = None) -> Value:
+def poisson(g: Builder, shape: Shape, rate: Value, dtype: DType | None = None) -> Value:
     """Invert the CDF for small rates, and use Hörmann's transformed rejection (1993) for others.
 
     `dtype` is that of the noise, if it is not that of `rate`.
@@ -106,7 +106,9 @@ def _poisson_by_inversion(g: Builder, rates: Value) -> Value:
     return g.reduce("ReduceSum", g.cast(g.Less(totals, level), np.float32), [0])
 
 
-def _first_accepted(g: Builder, propose: Proposer, parameters: Value, start: Value, places: Value) -> Value:
+def _first_accepted(
+    g: Builder, propose: Proposer, parameters: Value, start: Value, places: Value
+) -> Value:
     """Fill these places of the vector `start`, each with the first candidate accepted there.
 
     The length of `tries` is the number of candidates that each place gets in a round.
@@ -121,7 +123,8 @@ def _first_accepted(g: Builder, propose: Proposer, parameters: Value, start: Val
         left = g.Gather(places, _places(g, g.Less(g.reduce("ReduceSum", flags, [0]), 1)))
         return [_has_any(g, left), sample, left, g.full([_LATER_TRIES], 0, bool)]
 
-    types = [(FLOAT64, start.shape), (np.int64, [None]), (bool, [None])]
+    types: list[tuple[DType, Sequence[Size | None]]]
+    types = [(FLOAT64, start.shape), (places.dtype, [None]), (DType(bool), [None])]
     body = g.subgraph(step, (np.int64, ()), (bool, ()), *types)
     state = [start, places, g.full([1], 0, bool)]
     return g.emit("Loop", _MOST_ROUNDS, _has_any(g, places), *state, body=body, types=types)[0]
