@@ -45,7 +45,7 @@ def blockers_of(error: ExportError, inspection: Inspection | None) -> tuple[str,
     if isinstance(error, SampleError):
         return ("The sample does not suit the model",)
     if isinstance(error, ShapeError | DynamicSizeError):
-        needs_shapes = error.op is None or "--shape" in error.flags
+        needs_shapes = error.op is None or isinstance(error, DynamicSizeError)
         return (_NEEDS_SHAPES if needs_shapes else "A layer's shapes or types do not fit",)
     if error.op is not None:
         return (f"A {error.op} layer is refused",)

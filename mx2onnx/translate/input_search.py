@@ -15,6 +15,7 @@ from ..options import GivenShape
 from ..read.attributes import Ints, parser_for
 from ..read.symbol import Entry, walk
 from .attempt import Attempt, InputType
+from .channels import broadcast_sizes
 from .sizing import Translator
 
 _RANKS = (2, 4, 3, 5, 1)
@@ -41,7 +42,16 @@ class InputSearch:
                 f"{tried}, which got furthest. Add the real sizes and axes: "
                 f"{_flags(chosen, self.unshaped)} (`shapes` in Python).",
             )
-        return result if result.error else self._with_usual_names(result)
+            result.error.flags = tuple(shlex.split(_flags(chosen, self.unshaped)))
+        return result if result.error else self._with_usual_names(self._with_channels(result))
+
+    def _with_channels(self, result: Attempt) -> Attempt:
+        if not (sizes := broadcast_sizes(result, self.unshaped)):
+            return result
+        fixed = self.translator.translate(
+            {k: t.substituted(sizes) for k, t in result.types.items()}
+        )
+        return result if fixed.error else fixed
 
     def _options(self, name: str) -> Iterator[InputType]:
         shapes = [self.given_shapes[name]] if name in self.given_shapes else self._shapes(name)
@@ -180,7 +190,8 @@ def _ambiguity(chosen: Mapping[str, InputType], names: Sequence[str]) -> ExportE
     return ShapeError(
         f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out, since the "
         f"model takes several ranks. Add the real sizes and axes: {_flags(chosen, names)} "
-        "(`shapes` in Python)."
+        "(`shapes` in Python).",
+        flags=shlex.split(_flags(chosen, names)),
     )
 
 
