@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from .registry import local_converters, register
     from .signature import Label, Weight
     from .translate.builder import Builder
-    from .verification.verify import verify
+    from .verification.mxnet.install import install_mxnet
+    from .verification.verify import record, verify
 
 # Imported at first use, since onnx takes longer to load than `--help` may.
 _MODULE_OF = {
@@ -37,7 +38,9 @@ _MODULE_OF = {
     "export_model": "compat",
     "get_operator_support": "compat",
     "inspect": "inspection",
+    "install_mxnet": "verification.mxnet.install",
     "local_converters": "registry",
+    "record": "verification.verify",
     "register": "registry",
     "verify": "verification.verify",
 }
@@ -62,7 +65,9 @@ __all__ = [
     "export_model",
     "get_operator_support",
     "inspect",
+    "install_mxnet",
     "local_converters",
+    "record",
     "register",
     "verify",
 ]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mx2onnx.prepare.releases import RULES
+from mx2onnx.prepare.releases import FAULTS, RULES
 
 TARGET = Path(__file__).parents[1] / "docs" / "releases.md"
 PAGE = """\
@@ -53,11 +53,12 @@ too. They give no warning.
 
 ## What is not followed
 
-- `LRN` in 0.9.5 keeps its window `nsize` wide at the first channels. But GPUs used cuDNN's LRN, and
-  a file does not say which trained it.
-- `SpatialTransformer` up to 0.10.0 reads points outside the image from outside the array.
-- `PSROIPooling` up to 1.3.1 computes nothing on a CPU. Its models ran on GPUs.
-- `_unravel_index` of a matrix up to 1.4.1 can give unset memory.
+These are faults of a release's CPU kernel, on which no model can have relied. The export gives what
+1.9.1 does, and `--verify` takes the next release that is free of the fault.
+
+| Operator | Fault | First | Last |
+| --- | --- | --- | --- |
+{faults}
 """
 TODAY = {"differs": "other numbers", "fails": "an error", "agrees": "the same"}
 
@@ -68,8 +69,12 @@ def row(rule):
     return f"| {' | '.join(cells)} |"
 
 
+def fault_row(fault):
+    return f"| `{fault.op}` | {fault.meaning} | {fault.first or ''} | {fault.last} |"
+
+
 def render():
-    return PAGE.format(rows="\n".join(map(row, RULES)))
+    return PAGE.format(rows="\n".join(map(row, RULES)), faults="\n".join(map(fault_row, FAULTS)))
 
 
 if __name__ == "__main__":

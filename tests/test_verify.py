@@ -13,7 +13,7 @@ from recording import live_mxnet
 import mx2onnx
 from mx2onnx.prepare import plan, upgrade
 from mx2onnx.testing import floats
-from mx2onnx.verification import verify as verification
+from mx2onnx.verification import choosing, samples
 from mx2onnx.verification.mxnet.oracle import PYTHON_VARIABLE
 
 needs_mxnet = pytest.mark.skipif(not os.environ.get(PYTHON_VARIABLE), reason="needs real MXNet")
@@ -22,7 +22,7 @@ needs_mxnet = pytest.mark.skipif(not os.environ.get(PYTHON_VARIABLE), reason="ne
 @pytest.fixture
 def verified(tmp_path, monkeypatch):
     """Exports and verifies, with one MXNet process for all the tests."""
-    monkeypatch.setattr(verification, "find_mxnet", lambda python: live_mxnet(1))
+    monkeypatch.setattr(choosing, "find_mxnet", lambda *_: live_mxnet(1))
 
     def run(net, *heads, sample=None, **options):
         files = net.save(tmp_path, *heads)
@@ -96,12 +96,10 @@ def test_token_ids_and_lengths_make_sense(verified, monkeypatch):
     ids = net.op("transpose", "t", net.var("ids"))
     rows = net.op("Embedding", "embed", ids, net.weight("w", 50, 4), input_dim=50, output_dim=4)
     net.op("SequenceLast", "last", rows, net.var("length"), use_sequence_length=True)
-    seen, make_samples = [], verification.make_samples
-    monkeypatch.setattr(
-        verification, "make_samples", lambda *a: seen.extend(make_samples(*a)) or seen
-    )
+    seen, make_samples = [], samples.make_samples
+    monkeypatch.setattr(samples, "make_samples", lambda *a: seen.extend(make_samples(*a)) or seen)
     assert verified(net, shapes=[("N", "T"), ("N",)], dtypes={"ids": "int64"}, int32_io=True).ok
-    for inputs in seen:
+    for inputs in (sample.inputs for sample in seen):
         assert inputs["ids"].min() >= 0 and 25 < inputs["ids"].max() < 50
         assert {*inputs["length"].tolist()} <= {*range(1, inputs["ids"].shape[1] + 1)}
 

@@ -43,28 +43,54 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for word in sys.argv[1:] if argv is None else argv:
         if words[-1:] == ["--shape"] and word.startswith("-1"):  # It looks like an option.
             words[-1] += f"={word}"
+        elif words[-1:] == ["--install-mxnet"] and not _is_version(word):  # It is the model.
+            words[-1:] = ["--install-mxnet=", word]
         else:
             words.append(word)
     flags = parser.parse_intermixed_args(words)
+    _check_verifying(parser, flags)
+    only_installs = flags.install_mxnet and not (flags.verify or flags.record or flags.all)
     if flags.block:
         if flags.params is not None:
             parser.error("--block builds the model, so name only its params file")
         flags.model, flags.params = None, flags.model
-    elif flags.model is None and not (flags.list_ops or flags.list_plugins):
+    elif flags.model is None and not (flags.list_ops or flags.list_plugins or only_installs):
         parser.error("name a model: its two files, their prefix, their folder or their archive")
     if flags.epoch is not None and flags.params is not None:
         parser.error("--epoch chooses a params file, so name only the symbol or the prefix")
     _check_batch(parser, flags)
-    if (flags.layers or flags.json) and not (flags.inspect or flags.all):
-        parser.error("--layers and --json go with --inspect")
-    if flags.inspect and flags.verify:
-        parser.error("--inspect writes no file for --verify to check")
+    if flags.layers and not flags.inspect:
+        parser.error("--layers goes with --inspect")
+    if flags.json and not (flags.inspect or flags.verify or flags.all):
+        parser.error("--json goes with --inspect, --verify or --all")
     flags.shapes = _gathered(parser, "--shape", flags.shapes)
     flags.dtypes = _gathered(parser, "--dtype", flags.dtypes)
     flags.rename = _gathered(parser, "--rename", flags.rename)
     if isinstance(flags.dtypes, list) and len(flags.dtypes) == 1:
         flags.dtypes = flags.dtypes[0]
     return flags
+
+
+def _is_version(word: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d[\w.]*", word)) and not word.endswith((".json", ".params"))
+
+
+def _check_verifying(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> None:
+    flags.verify = flags.verify or flags.verify_file is not None
+    if flags.verify_file == "" or flags.record == "":
+        parser.error("--verify-file and --record need a file's name")
+    if flags.inspect and (flags.verify or flags.record):
+        parser.error("--inspect only describes the model, so leave out --verify and --record")
+    if flags.verify_file and flags.output:
+        parser.error("--verify-file writes nothing, so leave out -o")
+    if flags.expect and not flags.verify:
+        parser.error("--expect goes with --verify or --verify-file")
+    if flags.expect and (flags.record or flags.install_mxnet):
+        parser.error("--expect stands in for MXNet, so leave out --record and --install-mxnet")
+    if flags.mxnet_import and not (flags.verify or flags.record):
+        parser.error("--mxnet-import goes with --verify or --record")
+    if flags.install_mxnet and flags.all and not flags.verify:
+        parser.error("with --all, --install-mxnet goes with --verify")
 
 
 def _check_batch(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> None:
@@ -192,11 +218,30 @@ def _many(add: Add) -> None:
 def _inspecting(add: Add) -> None:
     add("--inspect", action="store_true", help="describe the model, and write nothing")
     add("--layers", action="store_true", help="with --inspect: list each layer and its shape")
-    add("--json", action="store_true", help="with --inspect or --all: print JSON")
+    add("--json", action="store_true", help="with --inspect, --verify or --all: print JSON")
 
 
 def _verifying(add: Add) -> None:
     add("--verify", action="store_true", help="compare the file's results with MXNet's")
+    add("--verify-file", metavar="FILE.onnx", help="compare this file instead, and write nothing")
+    add(
+        "--install-mxnet",
+        nargs="?",
+        const=True,
+        default=False,
+        type=lambda version: version or True,
+        metavar="VERSION",
+        help="download MXNet into your cache (default: the release that saved the model)",
+    )
+    add("--record", metavar="FILE.npz", help="store inputs and MXNet's results, for --expect")
+    add("--expect", metavar="FILE.npz", help="compare with a record, where MXNet does not run")
+    add(
+        "--mxnet-import",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="a file for MXNet's interpreter to run, which registers Custom operators",
+    )
 
 
 def _plugins(add: Add) -> None:

@@ -14,7 +14,7 @@ from ..sources import find_source
 from . import reports
 from .plugins import using_plugins
 from .terminal import REFUSED, deliver, reporting, show
-from .verifying import verify_file
+from .verifying import install, record_results, say, verify_file
 
 INTERRUPTED = 130
 
@@ -45,6 +45,9 @@ def _options(flags: argparse.Namespace) -> Options:
 
 def _handle_model(flags: argparse.Namespace) -> int:
     options = _options(flags)
+    is_only_installing = flags.install_mxnet and not (flags.verify or flags.record)
+    if is_only_installing and flags.model is None and not flags.block:
+        return install(flags)
     if flags.all:
         from .batch import handle_all  # Only now: one model needs no pool of processes.
 
@@ -62,7 +65,9 @@ def _handle_model(flags: argparse.Namespace) -> int:
 def _handle_with(options: Options, flags: argparse.Namespace) -> int:
     with find_source(_as_path(flags.model), flags.params, options, search=True) as source:
         for note in source.notes:
-            show(note, sys.stderr if flags.json else sys.stdout)
+            say(note, flags)
+        if flags.install_mxnet and not (flags.verify or flags.record):
+            install(flags, source)
         if flags.inspect:
             facts = inspect_with(source, None, options)
             if flags.json:
@@ -70,9 +75,15 @@ def _handle_with(options: Options, flags: argparse.Namespace) -> int:
             else:
                 deliver(reports.inspection(facts, flags.layers))
             return 0
-        keep = [Path(flags.sample)] if flags.sample else []
+        if flags.record:
+            status = record_results(source, options, flags)
+            if status or not (flags.verify or flags.output):
+                return status
+        if flags.verify_file:
+            return verify_file(source, Path(flags.verify_file), flags, options)
+        keep = [Path(file) for file in (flags.sample, flags.expect, flags.record) if file]
         result = export_with(source, None, options, flags.output or f"{source.name}.onnx", keep)
-        show(reports.summary(result))
+        say(reports.summary(result), flags)
         return verify_file(source, result.files[0], flags) if flags.verify else 0
 
 

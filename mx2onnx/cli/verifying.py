@@ -1,26 +1,88 @@
-"""The command's verifying."""
+"""The command's verifying, recording and installing. A plain export imports none of that."""
 
 import argparse
+import dataclasses
+import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from ..errors import ExportError
+from ..options import Options
 from ..sources import Source
-from .terminal import show
+from .terminal import deliver, show
 
 MISMATCH, NOT_COMPARED = 3, 4
 
 
-def verify_file(source: Source, path: Path, flags: argparse.Namespace) -> int:
-    """Compare the file with MXNet, print the report, and return the exit status."""
-    from ..verification.verify import verify  # Only now: a plain export does not need it.
+def say(text: str, flags: argparse.Namespace) -> None:
+    """With --json, standard output is for the JSON alone."""
+    show(text, sys.stderr if flags.json else sys.stdout)
 
+
+def verify_file(
+    source: Source, path: Path, flags: argparse.Namespace, options: Options | None = None
+) -> int:
+    """Compare the file with MXNet, print the report, and return the exit status.
+
+    `options` are for a file that was not just exported, and so may not state them.
+    """
+    from ..verification.report import Report
+    from ..verification.verify import verify
+
+    keywords = {**(_given(options) if options else {}), **_mxnet_keywords(flags)}
+    keywords["sample"] = None if flags.expect else flags.sample  # A record has its own inputs.
     try:
-        report = verify(source, None, path, sample=flags.sample, mxnet_python=flags.mxnet_python)
+        report = verify(source, None, path, expect=flags.expect, **keywords)
     except ExportError as error:
-        show(f"error: {error}\nNothing was compared. {path} is kept.", sys.stderr)
+        kept = "" if options else f" {path} is kept."
+        show(f"error: {error}\nNothing was compared.{kept}", sys.stderr)
+        if flags.json:
+            deliver(json.dumps(Report(obstacle=str(error)).to_dict(), indent=2))
         return NOT_COMPARED
-    show(str(report))
+    deliver(json.dumps(report.to_dict(), indent=2) if flags.json else str(report))
     if report.ok:
         return 0
     return MISMATCH if report.failed else NOT_COMPARED
+
+
+def record_results(source: Source, options: Options, flags: argparse.Namespace) -> int:
+    from ..verification.verify import record
+
+    keywords = {**_given(options), **_mxnet_keywords(flags), "sample": flags.sample}
+    try:
+        version = record(source, None, flags.record, **keywords)
+    except ExportError as error:
+        show(f"error: {error}", sys.stderr)
+        return NOT_COMPARED
+    say(f"Recorded the results of MXNet {version} in {flags.record}, for --expect.", flags)
+    return 0
+
+
+def install(flags: argparse.Namespace, source: Source | None = None) -> int:
+    """Install the release that was named, or else the model's own, or else the last."""
+    from ..prepare.releases import LATEST
+    from ..verification.choosing import wheel_release
+    from ..verification.mxnet.install import install_mxnet
+    from ..verification.verify import plan_of
+
+    wanted = flags.install_mxnet if isinstance(flags.install_mxnet, str) else None
+    if wanted is None and source is not None:
+        wanted = wheel_release(plan_of(source, None, Options(mxnet_version=flags.mxnet_version)))
+    wanted = wanted or flags.mxnet_version or LATEST
+    wheel = install_mxnet(wanted)
+    is_other = not wanted.startswith(wheel.release) and not wheel.release.startswith(wanted)
+    why = f", the nearest to {wanted} that has a wheel for this platform," if is_other else ""
+    say(f"MXNet {wheel.version}{why} is in {wheel.folder}, where --verify finds it.", flags)
+    return 0
+
+
+def _mxnet_keywords(flags: argparse.Namespace) -> dict[str, Any]:
+    names = ("mxnet_python", "mxnet_import", "install_mxnet")
+    return {name: getattr(flags, name) for name in names}
+
+
+def _given(options: Options) -> dict[str, Any]:
+    """The options that the user set."""
+    given, default = dataclasses.asdict(options), dataclasses.asdict(Options())
+    return {name: value for name, value in given.items() if value != default[name]}

@@ -1,134 +1,152 @@
 """An ONNX file beside the MXNet model that it came from, and which value is which layer's."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+import dataclasses
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 
 from ..errors import ExportError
-from ..graph import schemas
-from ..graph.ir import Value
 from ..options import Options
 from ..passes import OnnxModel
-from ..read.symbol import Entry, Layer, walk
+from ..prepare import Plan
+from ..read.symbol import Entry
 from ..write.assembly import assemble
-from .probing import inner_names
+from .comparison import tolerance_for
+from .exported_file import ExportedFile
+from .outline import Outline
+from .probing import Prober
+from .samples import Inputs
+
+_SQUASHING_OPS = ("Softmax", "Sigmoid", "Tanh")
 
 
-@dataclass(frozen=True)
-class ExportedFile:
-    """An ONNX file, and the options that it was exported with."""
+def options_for_file(
+    file: ExportedFile, given: Mapping[str, Any], plan_for: Callable[[Options], Plan]
+) -> Options:
+    """The options that export the model as this file. Those `given` go before what it states."""
+    options = dataclasses.replace(file.stored, **given)
+    inputs = dict(file.inputs)
+    if not file.is_ours:
+        plan = plan_for(options)
+        # Other exporters keep the labels of loss heads as inputs.
+        labels = {layer.name for layer in plan.model.symbol.variables()} - {*plan.inputs}
+        inputs = {name: kind for name, kind in inputs.items() if name not in labels}
+        expected = {options.rename.get(name, name): name for name in plan.inputs}
+        lacking = [name for shown, name in expected.items() if shown not in inputs]
+        unknown = [name for name in inputs if name not in expected]
+        if len(lacking) != len(unknown):
+            raise _other_model_error(file, "inputs", list(inputs), list(expected))
+        rename = {**options.rename, **dict(zip(lacking, unknown))}
+        options = dataclasses.replace(options, rename=rename)
 
-    path: Path
-    options: Options
-    output_names: list[str]
-    inner_names: set[str]
-
-    @classmethod
-    def read(cls, path: Path) -> "ExportedFile":
-        try:
-            model = onnx.load(path, load_external_data=False, format="protobuf")
-            options = _options_of(model)
-        except (OSError, ValueError, DecodeError, StopIteration, ExportError) as error:
-            raise ExportError(
-                f"{path} cannot be read as an ONNX file: {error!r}. Export it again.", file=path
-            ) from error
-        return cls(path, options, [info.name for info in model.graph.output], inner_names(model))
-
-
-def _options_of(model: onnx.ModelProto) -> Options:
-    """The metadata holds most of them. The graph itself states the inputs' types and the opset."""
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    stored = Options.from_metadata(metadata)
-    original_names = {new: old for old, new in stored.rename.items()}
-    weights = {tensor.name for tensor in model.graph.initializer}
-    shapes, dtypes = {}, {}
-    for info in model.graph.input:
-        if info.name in weights:
-            continue
-        name, tensor = original_names.get(info.name, info.name), info.type.tensor_type
-        shapes[name] = [
-            dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None
-            for dim in tensor.shape.dim
-        ]
-        is_narrowed = name in _narrowed(stored)
-        dtypes[name] = np.dtype(np.int64) if is_narrowed else schemas.numpy_type(tensor.elem_type)
-    opset = next(entry.version for entry in model.opset_import if not entry.domain)
-    opset = min(max(opset, schemas.OLDEST_OPSET), schemas.NEWEST_OPSET)
-    return Options.from_metadata(metadata, shapes=shapes, dtypes=dtypes, opset=opset)
+    model_names = {new: old for old, new in options.rename.items()}
+    inputs = {model_names.get(name, name): kind for name, kind in inputs.items()}
+    shapes = {name: kind.shape for name, kind in inputs.items()}
+    dtypes = {name: np.int64 if name in file.narrowed else x.dtype for name, x in inputs.items()}
+    if isinstance(options.shapes, Mapping | None):
+        options = dataclasses.replace(options, shapes={**shapes, **(options.shapes or {})})
+    return dataclasses.replace(options, dtypes=dtypes)
 
 
-def _narrowed(options: Options) -> Collection[str]:
-    return () if isinstance(options.int32_io, bool) else options.int32_io
+def _other_model_error(
+    file: ExportedFile, what: str, has: list[str], needs: list[str]
+) -> Exception:
+    return ExportError(
+        f"{file.path} has other {what} than the model: {has}, and not {needs}. Give the model that "
+        "it was exported from, and any `outputs` (--outputs) that it was cut at.",
+        file=file.path,
+    )
 
 
 class Pair:
     """`model` is the same export made again, which tells each layer's name in the file."""
 
     def __init__(self, file: ExportedFile, model: OnnxModel) -> None:
-        self.path, self.output_names = file.path, file.output_names
-        self.translation, self.plan = model.translation, model.translation.plan
-        if len(model.output_names) != len(file.output_names) or any(
-            name not in file.options.shapes for name in self.plan.inputs
-        ):
-            raise ExportError(
-                f"{file.path} has other inputs or outputs than {self.plan.symbol.source}. Give the "
-                "model that it was exported from.",
-                file=file.path,
-            )
-        self.renamed, self._narrowed = file.options.rename, _narrowed(file.options)
-        self.dtypes = {v.dtype for values in self.translation.results.values() for v in values}
-        self._names, self._inner_names = assemble(model).names, file.inner_names
+        self.file, self.outline = file, Outline(model.translation)
+        self.prober, self._renamed = Prober(file.usable_path), model.options.rename
+        needed = [self._renamed.get(name, name) for name in self.outline.plan.inputs]
+        if any(name not in file.inputs for name in needed):
+            raise _other_model_error(file, "inputs", list(file.inputs), needed)
+        # The file's output for each of the model's, in the model's order.
+        self.output_names = self._matched_outputs(model)
+        self.names = self._inner_names(model)
+        self.sees_inside = 2 * len(self.names) > len(self.outline.results)
+        self.names.update(self._values_before_squashing())
 
-    def feed(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        # Errors add up over hundreds of layers, so a whole model gets more room than one layer.
+        unit = tolerance_for(*self.outline.dtypes)
+        self.tolerance = min(10 * unit, 0.05)
+        self.layer_tolerance = unit if self.sees_inside else self.tolerance
+
+    def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """The model's inputs, under the names and in the types that the file takes."""
-        feed = {}
-        for name, array in inputs.items():
-            is_narrowed = name in self._narrowed
-            feed[self.renamed.get(name, name)] = array.astype(np.int32) if is_narrowed else array
+        feed = {self._renamed.get(name, name): array for name, array in inputs.items()}
+        batch = next((len(array) for array in feed.values() if array.ndim), 1)
+        for name, (dtype, shape) in self.file.inputs.items():
+            if name in feed:
+                feed[name] = feed[name].astype(dtype, copy=False)
+            else:  # A label.
+                feed[name] = np.zeros(
+                    [s if isinstance(s, int) else batch for s in shape or ()], dtype
+                )
         return feed
 
     def is_narrowed(self, output_name: str) -> bool:
-        return any(self.renamed.get(name, name) == output_name for name in self._narrowed)
+        return any(self._renamed.get(name, name) == output_name for name in self.file.narrowed)
 
-    def name_in_file(self, entry: Entry) -> str | None:
-        """None if the result was folded, or merged into a neighbour's."""
-        name = self._names.get(self.translation.graph.current(self.translation.value_of(entry)))
-        return name if name in self._inner_names else None
+    def _matched_outputs(self, model: OnnxModel) -> list[str]:
+        """By name where the file has it, with or without MXNet's ending, and else by position."""
+        heads, unmatched = self.outline.heads, list(self.file.output_names)
+        is_whole = len(model.output_names) == len(heads)
+        wanted = model.output_names if is_whole else [self.outline.names[head] for head in heads]
+        if len(unmatched) != len(heads):
+            raise _other_model_error(self.file, "outputs", unmatched, wanted)
+        matched: dict[int, str] = {}
+        for names in (wanted, [head.layer.name for head in heads]):
+            for position, name in enumerate(names):
+                if position not in matched and name in unmatched:
+                    matched[position] = name
+                    unmatched.remove(name)
+        return [matched[i] if i in matched else unmatched.pop(0) for i in range(len(heads))]
 
-    def used_results(self) -> list[Entry]:
-        """The results of operators that something reads, in the order that they are computed."""
-        layers = self.plan.selection.layers
-        used = {*self.plan.symbol.heads, *(entry for layer in layers for entry in layer.inputs)}
-        return [
-            Entry(layer, index)
-            for layer in layers
-            if not layer.is_variable
-            for index in range(len(self.translation.results[layer]))
-            if Entry(layer, index) in used
-        ]
+    def _inner_names(self, model: OnnxModel) -> dict[Entry, str]:
+        """A result has none if it was folded, or merged into a neighbour's."""
+        outline, graph, exported = self.outline, model.graph, assemble(model).names
+        outputs = dict(zip(outline.heads, self.output_names))
+        found, lost = {}, set()
+        for entry in outline.results:
+            value = graph.current(outline.translation.value_of(entry))
+            if value.is_constant or value in graph.inputs or value not in exported:
+                continue
+            # Other exporters name a value after its layer.
+            guesses = (outputs.get(entry), entry.layer.name) if not self.file.is_ours else ()
+            if name := _first_among([exported[value], *guesses], self.file.producers):
+                found[entry] = name
+            else:
+                lost.add(entry.layer)
+        # A simplifier that merges two layers may keep the first one's name for the second's value.
+        doubtful = {entry for layer in lost for entry in layer.inputs} - outputs.keys()
+        doubtful_names = {found[entry] for entry in doubtful if entry in found}
+        return {entry: name for entry, name in found.items() if name not in doubtful_names}
 
-    def layers_that_emit(self, ops: Collection[str]) -> set[Layer]:
-        """The layers whose own ONNX nodes include one of these operators."""
-        found, seen = set(), set[Value]()
-        for layer in self.plan.selection.layers:
-            pending = list(self.translation.results[layer])
-            while pending:
-                value = pending.pop()
-                if value not in seen and value.producer is not None and not value.is_constant:
-                    seen.add(value)
-                    inside = [n for graph in value.producer.subgraphs for n in graph.all_nodes()]
-                    if any(node.op in ops for node in (value.producer, *inside)):
-                        found.add(layer)
-                    pending += value.producer.operands
+    def _values_before_squashing(self) -> dict[Entry, str]:
+        """Whatever a file calls its logits, they are what its last Softmax or Sigmoid reads."""
+        found = {}
+        for head, name in zip(self.outline.heads, self.output_names):
+            op, operand = self.file.producers.get(name, ("", ""))
+            value = self.outline.value_of(head)
+            node = value.produced_by(op) if value is not None and op in _SQUASHING_OPS else None
+            if node is None or operand not in self.file.producers:
+                continue
+            source = head.layer.inputs[0]
+            is_direct = node.operands[0] is self.outline.value_of(source)
+            # Along more than two axes, an exporter may transpose around a softmax.
+            is_same_layout = op != "Softmax" or node.output.rank == 2
+            if is_direct and is_same_layout and source in self.outline.names:
+                found[source] = operand
         return found
 
-    def heads_after(self, layers: Collection[Layer]) -> list[bool]:
-        return [any(x in layers for x in walk([head])) for head in self.plan.symbol.heads]
 
-    def random_outputs(self) -> list[str]:
-        is_random = self.heads_after(self.layers_that_emit(schemas.RANDOM_OPS))
-        return [name for name, random in zip(self.output_names, is_random) if random]
+def _first_among(names: list[str | None], known: Collection[str]) -> str | None:
+    return next((name for name in names if name in known), None)

@@ -1,43 +1,73 @@
 """Looking at the values inside an ONNX file, and putting MXNet's in their place."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 from ..graph import schemas
+from .exported_file import load_model
 from .runtime import Session
 
 
-def inner_names(model: onnx.ModelProto) -> set[str]:
-    return {name for node in model.graph.node for name in node.output}
+class Prober:
+    """It keeps its last session, since the next set of inputs is usually probed the same way."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._last: tuple[object, Session, set[str]] | None = None
+
+    def run(
+        self,
+        feed: Mapping[str, np.ndarray],
+        watched: Collection[str],
+        forced: Mapping[str, np.ndarray],
+        optimize: bool = False,
+    ) -> dict[str, np.ndarray]:
+        """The `watched` values, as computed. Whatever reads a `forced` one gets the array given."""
+        names, dtypes = list(dict.fromkeys(watched)), {n: a.dtype for n, a in forced.items()}
+        request = names, dtypes, optimize
+        if self._last is None or self._last[0] != request:
+            self._last = None  # So that two copies of the weights are not held at once.
+            model = load_model(self._path)
+            _open_up(model.graph, names, dtypes)
+            session = Session(model.SerializeToString(), 0, self._path.parent, optimize)
+            self._last = request, session, {info.name for info in model.graph.input}
+        _, session, inputs = self._last
+        arrays = {**feed, **{_stand_in(name): array for name, array in forced.items()}}
+        return dict(zip(names, session.run({n: a for n, a in arrays.items() if n in inputs})))
 
 
-def probe(
-    path: Path,
-    feed: Mapping[str, np.ndarray],
-    watched: Collection[str],
-    forced: Mapping[str, np.ndarray],
-) -> dict[str, np.ndarray]:
-    """The `watched` values, as computed. Whatever reads a `forced` one reads the array given."""
-    model = onnx.load(path, load_external_data=False)
-    graph = model.graph
-    stand_in = {name: f"{name}:forced" for name in forced}
-    _redirect(graph, stand_in)
-    for name, array in forced.items():
-        kind = schemas.element_type(array.dtype)
-        graph.input.append(onnx.helper.make_tensor_value_info(stand_in[name], kind, array.shape))
+def _stand_in(name: str) -> str:
+    return f"{name}:forced"
+
+
+def _open_up(graph: onnx.GraphProto, watched: list[str], forced: Mapping[str, np.dtype]) -> None:
+    for node in _all_nodes(graph):
+        node.input[:] = [_stand_in(name) if name in forced else name for name in node.input]
+    for name, dtype in forced.items():
+        kind = schemas.element_type(dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(_stand_in(name), kind, None))
     del graph.output[:]
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(watched))
-    session = Session(model.SerializeToString(), data_folder=path.parent)
-    results = session.run({**feed, **{stand_in[name]: array for name, array in forced.items()}})
-    return {output.name: result for output, result in zip(graph.output, results)}
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
+    # onnxruntime would also run the nodes that nothing needs any more.
+    needed = set(watched)
+    for position in reversed(range(len(graph.node))):
+        node = graph.node[position]
+        if needed.isdisjoint(node.output):
+            del graph.node[position]
+        else:
+            needed.update(name for inner in _with_inner_nodes(node) for name in inner.input)
 
 
-def _redirect(graph: onnx.GraphProto, names: Mapping[str, str]) -> None:
+def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     for node in graph.node:
-        node.input[:] = [names.get(name, name) for name in node.input]
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _redirect(attribute.g, names)
+        yield from _with_inner_nodes(node)
+
+
+def _with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    yield node
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield from _all_nodes(attribute.g)

@@ -5,99 +5,195 @@ and cleared of what keeps MXNet from running it on a CPU.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..prepare.releases import numbers
+from ..prepare import Plan
+from ..prepare.releases import LATEST, RELEASES, Version, has_fault, numbers
 from ..prepare.upgrade import reads_otherwise
 from ..read.symbol import Entry, Layer, Symbol, walk, with_subgraphs
-from .mxnet.oracle import LocalMXNet, MXNetFailure, RemoteMXNet
+from .mxnet.oracle import MXNet, MXNetFailure
 from .mxnet.serialize import to_json
-from .pairing import Pair
+from .outline import Outline
+from .samples import Inputs
 
-_IDS = (np.int32, np.int64)
 # By the mark on a params file's first array.
 _FIRST_READERS = {
     b"\xc8\xfa\x93\xf9": (0, 11),
     b"\xc9\xfa\x93\xf9": (0, 12),
     b"\xca\xfa\x93\xf9": (1, 5),
 }
+_FIRST_WITH_MKLDNN = (1, 7)  # Of the plain wheels.
+
+
+def release_for(plan: Plan) -> Version:
+    """The model's own release, or the next whose CPU kernels are right for its layers."""
+    later = [version for version in map(numbers, RELEASES) if version > plan.release]
+    layers = [layer.origin or layer for layer in plan.selection.all_operators]
+    return next(v for v in (plan.release, *later) if not any(has_fault(x, v) for x in layers))
+
+
+def misread_layers(plan: Plan, running: Version) -> list[Layer]:
+    """The layers that a release may compute otherwise than they were meant, even if restated."""
+
+    def is_misread(layer: Layer) -> bool:
+        saved = layer.origin or layer
+        is_other = reads_otherwise(saved, plan.release, running)
+        return has_fault(saved, running) or (is_other and not _can_be_restated(layer, running))
+
+    return [
+        layer
+        for layer in plan.selection.layers
+        if any(is_misread(inner) for inner in with_subgraphs([layer]))
+    ]
+
+
+def _can_be_restated(layer: Layer, running: Version) -> bool:
+    """The prepared layer is in the terms of the latest release, unless it has its own converter."""
+    return not layer.former and not reads_otherwise(layer.origin or layer, numbers(LATEST), running)
 
 
 class Reference:
-    def __init__(self, pair: Pair, mxnet: LocalMXNet | RemoteMXNet, restates: bool = False) -> None:
-        """With `restates`, the layers that MXNet would misread are given in today's terms."""
-        self.pair, self.mxnet = pair, mxnet
-        # MXNet has no float16 convolution or product on a CPU, and seldom takes ids as integers
-        # if the model was trained on floats. It then gets float32 for both.
+    def __init__(self, outline: Outline, mxnet: MXNet) -> None:
+        self.outline, self.plan, self.mxnet = outline, outline.plan, mxnet
+        # MXNet has no float16 convolution or product on a CPU, and seldom takes integers, such as
+        # ids or uint8 pixels, if the model was trained on floats. It then gets float32 for both.
         self.is_widened = False
-        plan = pair.plan
-        self._prepared = {x.origin: x for x in with_subgraphs(plan.symbol.layers()) if x.origin}
-        self._restated = frozenset(self._misread() if restates else ())
-        self._cuts = {entry: Entry(Layer("null", name), 0) for name, entry in plan.cuts.items()}
+        self._lacks_mkldnn = self._has_run = False
+        layers = with_subgraphs(self.plan.symbol.layers())
+        self._prepared = {layer.origin: layer for layer in layers if layer.origin}
+        self._restated: set[Layer] = set()
+        self._cuts = {
+            entry: Entry(Layer("null", name), 0) for name, entry in self.plan.cuts.items()
+        }
 
-    def layers_to_restate(self) -> list[str]:
-        return [layer.name for layer in self._misread()]
+    def notes(self) -> list[str]:
+        note = "MXNet could run the model only with MKLDNN turned off."
+        return [note] if self._lacks_mkldnn else []
 
-    def _misread(self) -> list[Layer]:
-        plan, running = self.pair.plan, numbers(self.mxnet.version)
-        return [
-            layer
-            for layer, prepared in self._prepared.items()
-            if layer in plan.completed
-            or (reads_otherwise(layer, plan.release, running) and not prepared.former)
+    def restate(self, samples: Sequence[Inputs]) -> list[str]:
+        """From now on, give MXNet in today's terms the layers that it would misread.
+
+        Returns their names, if that changes its outputs for these samples.
+        """
+        plan, running, heads = self.plan, numbers(self.mxnet.version), self.outline.heads
+        layers = [
+            saved
+            for saved, layer in self._prepared.items()
+            if saved in plan.completed
+            or (reads_otherwise(saved, plan.release, running) and _can_be_restated(layer, running))
         ]
+        if not layers:
+            return []
+        self._restated = set(layers)
+        meant = [self.run(inputs, heads) for inputs in samples]
+        self._restated = set()
+        try:
+            as_saved = [self.run(inputs, heads) for inputs in samples]
+            is_same = all(
+                np.array_equal(a[h], b[h]) for a, b in zip(meant, as_saved) for h in heads
+            )
+        except MXNetFailure:
+            is_same = False
+        self._restated = set(layers)
+        return [] if is_same else [layer.name for layer in layers]
 
     def run(
-        self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]
+        self,
+        inputs: Inputs,
+        entries: Sequence[Entry],
+        change: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> dict[Entry, np.ndarray]:
+        """`change` is applied to every input and weight first."""
         entries = list(dict.fromkeys(entries))
         try:
-            arrays = self._run(inputs, entries)
+            arrays = self._run(inputs, entries, change)
         except MXNetFailure:
-            has_integers = any(array.dtype in _IDS for array in inputs.values())
-            if self.is_widened or not (has_integers or np.dtype(np.float16) in self.pair.dtypes):
+            if self._has_run or not self._find_a_way(inputs):
                 raise
-            self.is_widened = True
-            arrays = self._run(inputs, entries)
+            arrays = self._run(inputs, entries, change)
+        self._has_run = True
         return {entry: self._narrowed(entry, array) for entry, array in zip(entries, arrays)}
 
-    def _narrowed(self, entry: Entry, array: np.ndarray) -> np.ndarray:
-        dtype = self.pair.translation.value_of(entry).dtype
-        if not self.is_widened or array.dtype != np.float32:
-            return array
-        is_whole = dtype in _IDS and np.array_equal(array, np.round(array))
-        return array.astype(dtype) if dtype == np.float16 or is_whole else array
+    def draw(
+        self,
+        inputs: Inputs,
+        entries: Sequence[Entry],
+        given: Mapping[Entry, np.ndarray] | None = None,
+    ) -> dict[Entry, np.ndarray]:
+        """Many draws of each entry, as [draw, element]. Its layer reads the values `given`."""
+        entries, arrays = list(dict.fromkeys(entries)), dict(inputs)
+        cuts: dict[Entry, Entry] = {}
+        for source in dict.fromkeys(source for entry in entries for source in entry.layer.inputs):
+            if given and source in given and not source.layer.is_variable:
+                name = f"given value {len(cuts)}"
+                cuts[_as_saved(source)], arrays[name] = Entry(Layer("null", name), 0), given[source]
+        return dict(zip(entries, self._run(arrays, entries, cuts=cuts, samples=True)))
 
-    def _run(self, inputs: Mapping[str, np.ndarray], entries: Sequence[Entry]) -> list[np.ndarray]:
-        model, arrays = self.pair.plan.model, dict(inputs)
-        heads = self._copied([Entry(layer.origin or layer, output) for layer, output in entries])
+    def _find_a_way(self, inputs: Inputs) -> bool:
+        """Try MXNet without MKLDNN, and in float32, and keep the first way that runs the model."""
+        has_integers = any(array.dtype.kind in "iu" for array in inputs.values())
+        can_widen = has_integers or np.dtype(np.float16) in self.outline.dtypes
+        ways = [(False, False), *[(True, False)] * can_widen]
+        if numbers(self.mxnet.version) >= _FIRST_WITH_MKLDNN:
+            ways += [(is_widened, True) for is_widened, _ in ways]
+        usual = self.mxnet
+        for self.is_widened, self._lacks_mkldnn in ways:
+            try:
+                if self._lacks_mkldnn and self.mxnet is usual:
+                    self.mxnet = usual.without_mkldnn()
+                self._run(inputs, list(dict.fromkeys(self.outline.heads)))
+                return True
+            except MXNetFailure:
+                continue
+        self.mxnet, self.is_widened, self._lacks_mkldnn = usual, False, False
+        return False
+
+    def _narrowed(self, entry: Entry, array: np.ndarray) -> np.ndarray:
+        value = self.outline.value_of(entry)
+        if not self.is_widened or array.dtype != np.float32 or value is None:
+            return array
+        with np.errstate(all="ignore"):
+            narrow = array.astype(value.dtype)
+        is_whole = value.dtype.kind in "iu" and np.array_equal(narrow, array)
+        return narrow if value.dtype == np.float16 or is_whole else array
+
+    def _run(
+        self,
+        inputs: Inputs,
+        entries: Sequence[Entry],
+        change: Callable[[np.ndarray], np.ndarray] | None = None,
+        cuts: Mapping[Entry, Entry] | None = None,
+        samples: bool = False,
+    ) -> list[np.ndarray]:
+        plan, source, arrays = self.plan, self.plan.model.source, dict(inputs)
+        heads = [self._cuts.get(head, head) for head in map(_as_saved, entries)]
+        heads = self._copied(heads, {**self._cuts, **(cuts or {})})
         # MXNet reads a params file itself where it can, so that our reader is checked too.
-        file, source = None, model.source
+        file = None
         is_plain = not (
-            source.stored_names or self.pair.plan.has_adapted_weights or self.is_widened
+            source.stored_names or plan.has_adapted_weights or self.is_widened or change
         )
         if is_plain and isinstance(source.params, Path) and _reads(self.mxnet, source.params):
             file = os.path.abspath(source.params)
         else:
-            arrays.update({name: tensor.load() for name, tensor in self.pair.plan.weights.items()})
-        if self.is_widened:
-            for name, array in arrays.items():
-                if array.dtype == np.float16 or (name in inputs and array.dtype in _IDS):
-                    arrays[name] = array.astype(np.float32)
-        return self.mxnet.run(
-            to_json(model.symbol, heads, self.mxnet.operators), arrays, file
-        ).arrays
+            arrays.update({name: tensor.load() for name, tensor in plan.weights.items()})
+        for name, array in arrays.items():
+            is_integer_input = name in plan.inputs and array.dtype.kind in "iu"
+            if self.is_widened and (array.dtype == np.float16 or is_integer_input):
+                array = array.astype(np.float32)
+            arrays[name] = change(array) if change else array
+        symbol_json = to_json(plan.model.symbol, heads, self.mxnet.operators)
+        return self.mxnet.run(symbol_json, arrays, file, samples).arrays
 
-    def _copied(self, heads: Sequence[Entry]) -> list[Entry]:
+    def _copied(self, heads: Sequence[Entry], cuts: Mapping[Entry, Entry]) -> list[Entry]:
         """The part of the saved graph that gives these entries, in new layers."""
-        heads = [self._cuts.get(head, head) for head in heads]
         inputs: dict[Layer, list[Entry]] = {}
 
         def inputs_of(layer: Layer) -> list[Entry]:
-            inputs[layer] = [self._cuts.get(entry, entry) for entry in layer.inputs]
+            inputs[layer] = [cuts.get(entry, entry) for entry in layer.inputs]
             # MXNet infers a label's shape only where it feeds the loss head directly.
             for position in self._label_positions(layer):
                 inputs[layer][position] = Entry(Layer("null", f"unused label {len(inputs)}"), 0)
@@ -110,10 +206,10 @@ class Reference:
         return [Entry(copies[layer], output) for layer, output in heads]
 
     def _label_positions(self, layer: Layer) -> list[int]:
-        step = self.pair.translation.steps.get(self._prepared.get(layer, layer))
-        if step is None:
+        converter = None if layer.is_variable else self.plan.selection.converter(layer)
+        if converter is None:
             return []
-        return [i for i in range(len(layer.inputs)) if step.converter.signature.role(i) == "label"]
+        return [i for i in range(len(layer.inputs)) if converter.signature.role(i) == "label"]
 
     def _copy(self, layer: Layer, inputs: list[Entry]) -> Layer:
         meant = self._prepared.get(layer, layer) if layer in self._restated else layer
@@ -122,12 +218,16 @@ class Reference:
             attrs["pooling_convention"] = "full"  # The same, unless a stride exceeds its kernel.
         if self.is_widened and attrs.get("dtype") == "float16":
             attrs["dtype"] = "float32"
-        subgraphs = [Symbol(self._copied(body.heads), body.source) for body in layer.subgraphs]
+        subgraphs = [Symbol(self._copied(body.heads, {}), body.source) for body in layer.subgraphs]
         copy = Layer(meant.op, layer.name, attrs, inputs, subgraphs)
         return _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
 
 
-def _reads(mxnet: LocalMXNet | RemoteMXNet, params: Path) -> bool:
+def _as_saved(entry: Entry) -> Entry:
+    return Entry(entry.layer.origin or entry.layer, entry.output)
+
+
+def _reads(mxnet: MXNet, params: Path) -> bool:
     """Whether that release knows the file's format."""
     with params.open("rb") as file:
         start = file.read(28)

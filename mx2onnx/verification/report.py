@@ -1,6 +1,8 @@
 """What `verify` found."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
 _LAYERS_SHOWN = (6, 8)  # Before the first that differs, and after it.
 
@@ -20,6 +22,12 @@ class Difference:
         verdict = "ok" if self.agrees else "DIFFERS"
         return f"{self.name!r}: {verdict}, {errors}{self.remark and '; '}{self.remark}"
 
+    def to_dict(self) -> dict[str, Any]:
+        """JSON has no infinity, so an error that has no size is None."""
+        errors = {"largest_error": self.largest_error, "relative_error": self.relative_error}
+        finite = {key: error if math.isfinite(error) else None for key, error in errors.items()}
+        return {"name": self.name, "agrees": self.agrees, **finite, "remark": self.remark}
+
 
 @dataclass(frozen=True)
 class LayerDifference:
@@ -30,6 +38,10 @@ class LayerDifference:
 
     def __str__(self) -> str:
         return f"{self.op:<24} {self.difference}"
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"name": self.name, "op": self.op, "owner": self.owner}
+        return {**about, "difference": self.difference.to_dict()}
 
 
 @dataclass
@@ -51,10 +63,13 @@ class Report:
     is_widened: bool = False
     # The layers that this MXNet cannot run as they were saved, and was given in today's terms.
     restated_layers: list[str] = field(default_factory=list)
+    # What else the reader should know, such as which release ran, and how.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:
-        return bool(self.fault) or not all(output.agrees for output in self.outputs)
+        differs = not all(output.agrees for output in self.outputs)
+        return bool(self.fault) or differs or self.first_layer is not None
 
     @property
     def ok(self) -> bool:
@@ -64,6 +79,24 @@ class Report:
     def first_layer(self) -> LayerDifference | None:
         """The first layer whose result differs."""
         return next((layer for layer in self.layers if not layer.difference.agrees), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--verify --json` prints."""
+        return {
+            "ok": self.ok,
+            "compared": self.compared,
+            "failed": self.failed,
+            "outputs": [output.to_dict() for output in self.outputs],
+            "first_layer": self.first_layer.to_dict() if self.first_layer else None,
+            "runs": [{name: list(shape) for name, shape in run.items()} for run in self.runs],
+            "random_outputs": self.random_outputs,
+            "fault": self.fault or None,
+            "obstacle": self.obstacle or None,
+            "mxnet_version": self.mxnet_version or None,
+            "is_widened": self.is_widened,
+            "restated_layers": self.restated_layers,
+            "notes": self.notes,
+        }
 
     def __bool__(self) -> bool:
         return self.ok
@@ -75,6 +108,8 @@ class Report:
         if self.fault:
             return f"Mismatch: {self.fault}"
         if not self.compared:
+            if self.outputs:
+                return f"Nothing was learned from MXNet {self.mxnet_version}: {self.obstacle}"
             if not self.runs:
                 return f"Nothing was compared with MXNet: {self.obstacle}"
             return (
@@ -85,6 +120,7 @@ class Report:
         how = " (in float32, since it cannot run these types)" if self.is_widened else ""
         lines = [f"{verdict} MXNet {self.mxnet_version}{how}, on {runs or 'no inputs'}:"]
         lines += [f"  {output}" for output in self.outputs]
+        lines += self.notes
         if self.restated_layers:
             lines.append(
                 f"This MXNet cannot run {len(self.restated_layers)} of the layers as they were "
@@ -92,6 +128,8 @@ class Report:
                 "those, so that reading itself is not proven."
             )
         if first := self.first_layer:
+            if all(output.agrees for output in self.outputs):
+                lines.append("The outputs agree on these inputs, but they hide a difference.")
             position = self.layers.index(first)
             before, after = self.layers[:position], self.layers[position + 1 :]
             step = max(1, len(after) // _LAYERS_SHOWN[1])
@@ -102,5 +140,7 @@ class Report:
                 *(f"  {'>' if layer is first else ' '} {layer}" for layer in shown),
             ]
         elif self.failed:
-            lines.append("No inner layer differs. Was the file exported from this very model?")
+            lines.append(
+                "No inner layer is seen to differ. Was the file exported from this very model?"
+            )
         return "\n".join(lines)

@@ -20,6 +20,7 @@ class Session:
         model: bytes | str | os.PathLike[str],
         threads: int = 0,
         data_folder: Path | None = None,
+        optimize: bool = True,
     ) -> None:
         """`data_folder` is where the external weights of a model given as bytes are."""
         import onnxruntime
@@ -27,8 +28,10 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = threads
+        if not optimize:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if data_folder is not None:
-            options.add_session_config_entry(_DATA_FOLDER, str(data_folder.absolute()))
+            options.add_session_config_entry(_DATA_FOLDER, str(data_folder))
         with _one_kind_of_error():
             self._session = onnxruntime.InferenceSession(
                 model if isinstance(model, bytes) else os.fspath(model),

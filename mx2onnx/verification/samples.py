@@ -1,43 +1,97 @@
 """Seeded inputs that make sense for a model: sizes that it takes, ids within its vocabulary."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..graph.shapes.sizes import Atom, Dim, substitute, symbols_in
+from ..errors import ExportError, about_file
+from ..graph.shapes.sizes import Atom, Dim, Shape, substitute, symbols_in
 from ..read.aliases import canonical
 from ..read.symbol import Layer
+from ..sources.sample import read_sample
 from ..translate import Translation
 from ..translate.attempt import Attempt
 from ..translate.sizing import Translator
+from .outline import CARRIERS
+
+Inputs: TypeAlias = Mapping[str, np.ndarray]
 
 _IMAGE_SIZES = (64, 96, 128, 160, 224, 256, 320, 512, 32, 16)
 _LENGTHS = (8, 13, 16, 24, 32, 64, 128, 4)
 _MOST_TRIES = 24
 
-# Operators that pass their input's values on unchanged.
-_CARRIERS = set(
-    """BlockGrad Cast Concat Flatten Reshape SliceChannel SwapAxis _copy _np_reshape _np_squeeze
-    _np_transpose _npi_squeeze _npi_transpose _npx_reshape _split_v2 amp_cast broadcast_axis
-    broadcast_like broadcast_to clip expand_dims repeat reshape_like slice slice_axis squeeze stack
-    tile transpose""".split()  # noqa: SIM905
-)
 _LENGTH_AXIS = {"SequenceMask": 0, "SequenceLast": 0, "SequenceReverse": 0, "softmax": -1}
 
 
-def make_samples(dynamic: Translation) -> list[dict[str, np.ndarray]]:
+@dataclass(frozen=True)
+class Sample:
+    inputs: Inputs
+    # The seeded inputs that may hold any float. They lie between 0 and 1.
+    free_inputs: frozenset[str] = frozenset()
+
+    def scaled(self, low: float, high: float) -> Inputs:
+        """The inputs, with the free ones between these bounds."""
+        return {
+            name: np.asarray(low + (high - low) * a, a.dtype) if name in self.free_inputs else a
+            for name, a in self.inputs.items()
+        }
+
+
+def samples_for(translation: Translation, given: Any) -> list[Sample]:
+    """`given` is the user's: arrays by name, or an .npz file. With None, they are seeded."""
+    if given is None:
+        if samples := make_samples(translation):
+            return samples
+        raise ExportError(
+            f"{translation.plan.symbol.source}: no sizes were found that suit its dynamic axes. "
+            "Give inputs of your own with `sample` (--sample FILE.npz)."
+        )
+    if isinstance(given, Mapping):
+        return [Sample(fitted(translation, given, "`sample`"))]
+    with about_file(given):
+        return [Sample(fitted(translation, read_sample(given), os.fspath(given)))]
+
+
+def fitted(translation: Translation, arrays: Mapping[str, Any], source: str) -> Inputs:
+    """The arrays under the names and in the types of the model's inputs."""
+    plan, inputs = translation.plan, {}
+    for name, expected in translation.input_types.items():
+        key, shown = plan.key_in_sample(name, arrays), plan.options.rename.get(name, name)
+        if key is None:
+            raise ExportError(
+                f"{source} has {list(arrays)}, and lacks the input {shown!r}. Add it."
+            )
+        array = np.asarray(arrays[key])
+        if not has_shape(array, expected.shape):
+            raise ExportError(
+                f"{source} has {list(array.shape)} for {shown!r}. Give {list(expected.shape)}."
+            )
+        inputs[name] = array.astype(expected.dtype)
+    return inputs
+
+
+def has_shape(array: np.ndarray, shape: Shape) -> bool:
+    """A dynamic axis may have any size."""
+    sizes = zip(shape, array.shape)
+    return array.ndim == len(shape) and all(not isinstance(a, int) or a == b for a, b in sizes)
+
+
+def make_samples(dynamic: Translation) -> list[Sample]:
     """One set of inputs, or two of different sizes if the model has dynamic axes."""
-    translator = Translator(dynamic.plan)
-    samples: list[dict[str, np.ndarray]] = []
+    converted = [layer for layer in dynamic.plan.selection.layers if layer in dynamic.results]
+    translator = Translator(dynamic.plan, layers=converted)
+    samples: list[Sample] = []
     used: list[dict[Atom, int]] = []
     for second in (False, True):
         for sizes in itertools.islice(_fitting_sizes(dynamic, used, second), _MOST_TRIES):
             types = {name: t.substituted(sizes) for name, t in dynamic.input_types.items()}
             static = translator.translate(types)
             if static.error is None:
-                random = np.random.RandomState(len(samples))
-                samples.append({name: _values(name, static, translator, random) for name in types})
+                samples.append(_seeded(static, translator, seed=len(samples)))
                 used.append(sizes)
                 break
     return samples
@@ -80,9 +134,21 @@ def _holds(size: int | Dim, zero: bool) -> bool:
     return isinstance(size, Dim) or (size == 0 if zero else size > 0)
 
 
-def _values(
+def _seeded(static: Attempt, translator: Translator, seed: int) -> Sample:
+    random, inputs, free = np.random.RandomState(seed), {}, set()
+    for name, kind in static.types.items():
+        values = _bounded_values(name, static, translator, random)
+        if values is None:
+            free.add(name)
+            values = np.asarray(random.uniform(0, 1, [*map(int, kind.shape)])).astype(kind.dtype)
+        inputs[name] = values
+    return Sample(inputs, frozenset(free))
+
+
+def _bounded_values(
     name: str, static: Attempt, translator: Translator, random: np.random.RandomState
-) -> np.ndarray:
+) -> np.ndarray | None:
+    """For an input that holds whole numbers, or an image's size."""
     dtype, shape = static.types[name].dtype, tuple(map(int, static.types[name].shape))
     carried = {layer for layer in translator.layers if layer.is_variable and layer.name == name}
     ranges = []
@@ -91,7 +157,7 @@ def _values(
             if entry.layer not in carried:
                 continue
             op = canonical(layer.op)
-            if op in _CARRIERS and (position == 0 or op in ("Concat", "stack")):
+            if op in CARRIERS and (position == 0 or op in ("Concat", "stack")):
                 carried.add(layer)
             elif op.endswith(("Proposal", "Custom")) and position == 2 and shape[1:] == (3,):
                 image = max((t.shape for t in static.types.values()), key=len)
@@ -104,7 +170,7 @@ def _values(
         return np.asarray(random.randint(low, high, shape)).astype(dtype)
     if dtype.kind in "iub":
         return np.asarray(random.randint(0, 256 if dtype == np.uint8 else 2, shape)).astype(dtype)
-    return np.asarray(random.uniform(0, 1, shape)).astype(dtype)
+    return None
 
 
 def _whole_range(

@@ -1,187 +1,222 @@
-"""One set of inputs, through MXNet and through the file.
+"""One set of inputs through the file, held against what MXNet gave for them.
 
-Some layers cannot simply be compared. One that sorts, rounds or selects turns a last-digit
-difference into another choice, and one that samples never agrees. So the file is given MXNet's
-values there, and what it computes between those points must still agree.
+The outputs are compared as the file computes them. Then each layer is compared alone, by feeding
+it MXNet's values, which shows a fault that the outputs hide. A layer that sorts, rounds or selects
+turns a last-digit difference into another choice, and one that samples never agrees. So an output
+after such a layer may instead agree when MXNet's values are fed in at just those layers.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ..graph.schemas import RANDOM_OPS
-from ..read.aliases import canonical
 from ..read.symbol import Entry
-from .comparison import matching_rows, relative_errors, tolerance_for
-from .probing import probe
-from .reference import Reference
-from .report import Difference, LayerDifference
+from .distributions import compare_draws
+from .evidence import Observation, Values
+from .judging import Judge
+from .mxnet.worker import sampled
+from .pairing import Pair
+from .report import Difference
+from .runtime import RuntimeFailure
+from .samples import has_shape
 
-# Errors add up over hundreds of layers, so a whole model gets more room than one operator.
-_ROOM = 10
-_RANKING_OPS = frozenset({"TopK", "NonMaxSuppression"})
-_CHOOSING_OPS = _RANKING_OPS | {
-    *("ArgMax", "ArgMin", "Ceil", "Floor", "Round", "Sign", "Mod"),
-    *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
-}
-_ROWS_NEEDED = 0.95
+Differences = dict[Entry, Difference]
 
 
 class Trial:
-    def __init__(self, reference: Reference, inputs: Mapping[str, np.ndarray]) -> None:
-        self.reference, self.pair, self.inputs = reference, reference.pair, inputs
-        pair = self.pair
-        self.tolerance = min(_ROOM * tolerance_for(*pair.dtypes), 0.05)
-        self.sampling = pair.layers_that_emit(RANDOM_OPS)
-        self.choosing = pair.layers_that_emit(_CHOOSING_OPS)
-        self._draws = [entry for entry in pair.used_results() if entry.layer in self.sampling]
-        read = {entry for layer in self.choosing | self.sampling for entry in layer.inputs}
-        self._checkpoints = [
-            entry
-            for entry in pair.used_results()
-            if (entry in read or _is_order(entry)) and entry not in self._draws
+    """`outputs` has a difference for each output, and `layers` for each result that was seen."""
+
+    def __init__(self, pair: Pair, observation: Observation) -> None:
+        self.pair, self.outline, self.observation = pair, pair.outline, observation
+        self.expected, self._feed = observation.values, pair.feed(observation.inputs)
+        self._judge = Judge(pair, observation, self.expected)
+        self.outputs: list[Difference] = []
+        self.layers: Differences = {}
+        # What follows from a draw that MXNet's cannot replace has only a distribution to compare.
+        hidden = [e.layer for e in self.outline.draws if not self._forced([e], self.expected)]
+        self._beyond_control = self.outline.after(hidden)
+
+    def run(self, got: Mapping[str, np.ndarray]) -> None:
+        """`got` holds the outputs of the file as it is."""
+        outline = self.outline
+        plain = self._compare_outputs(got)
+        self._compare_layers_alone()
+        self.layers.update(self._compare_samplers())
+        self.outputs = list(plain)
+        is_excusable = [
+            head.layer in outline.random or (head.layer in outline.chosen and not output.agrees)
+            for head, output in zip(outline.heads, plain)
         ]
+        if not any(is_excusable):
+            return
+        guided, is_sound = self._compare_with_guidance()
+        for position, head in enumerate(outline.heads):
+            if head.layer in outline.random:
+                self.outputs[position] = self._random_output(head, guided[position], got)
+            elif is_excusable[position] and is_sound and guided[position].agrees:
+                remark = guided[position].remark or "apart from near-ties"
+                self.outputs[position] = dataclasses.replace(guided[position], remark=remark)
 
-    def compare_outputs(self, got: Sequence[np.ndarray]) -> list[Difference]:
-        pair, heads = self.pair, self.pair.plan.symbol.heads
-        expected = self.reference.run(self.inputs, heads)
-        plain = [
-            self._difference(n, a, expected[h]) for n, a, h in zip(pair.output_names, got, heads)
-        ]
-        is_random = pair.heads_after(self.sampling)
-        is_excusable = pair.heads_after(self.choosing | self.sampling)
-        if not any(is_random) and all(d.agrees or not e for d, e in zip(plain, is_excusable)):
-            return plain
+    def run_layers_alone(self) -> None:
+        """For inputs at an unusual scale, where errors may grow from one layer to the next."""
+        if computed := self._compare_layers_alone():
+            self.outputs = self._compare_outputs(computed, excuses_ties=True)
 
-        expected, computed = self._guided([*heads, *self._checkpoints])
-        checkpoints = self._differences(self._checkpoints, expected, computed).values()
-        is_sound = all(checkpoint.agrees for checkpoint in checkpoints)
-        guided = [computed[name] for name in pair.output_names]
-        is_ranked = pair.heads_after(pair.layers_that_emit(_RANKING_OPS))
-        results = []
-        for index, (name, head) in enumerate(zip(pair.output_names, heads)):
-            difference = self._compared(name, head, guided[index], expected)
-            if head in self._draws and guided[index].shape == expected[head].shape:
-                difference = Difference(name, is_sound, 0, 0, "random: its values are draws")
-            elif is_random[index]:
-                remark = "random, so it was compared on MXNet's draws"
-                difference = dataclasses.replace(
-                    difference, agrees=difference.agrees and is_sound, remark=remark
-                )
-            elif plain[index].agrees or not is_sound:
-                difference = plain[index]
-            elif difference.agrees:
-                difference = dataclasses.replace(difference, remark="apart from near-ties")
-            elif is_ranked[index] and self._rows_match(guided, expected, index):
-                difference = Difference(
-                    name, True, 0, 0, "the same detections, with ties reordered"
-                )
-            results.append(difference)
-        return results
-
-    def compare_layers(self) -> list[LayerDifference]:
-        entries = [entry for entry in self.pair.used_results() if entry not in self._draws]
-        differences = self._differences(entries, *self._guided(entries))
-        steps = self.pair.translation.steps
-        return [
-            LayerDifference(
-                e.layer.name, steps[e.layer].converter.name, steps[e.layer].converter.owner, d
-            )
-            for e, d in differences.items()
-        ]
-
-    def _guided(
-        self, entries: Sequence[Entry]
-    ) -> tuple[dict[Entry, np.ndarray], dict[str, np.ndarray]]:
-        """MXNet's results, and the file's when it is given MXNet's at each choice and draw."""
-        pair, guides = self.pair, [*self._checkpoints, *self._draws]
-        sorted_ones = [entry.layer.inputs[0] for entry in guides if _is_order(entry)]
-        expected = self.reference.run(self.inputs, [*entries, *guides, *sorted_ones])
-        forced = {}
-        for entry in guides:
-            name, value = pair.name_in_file(entry), pair.translation.value_of(entry)
-            array = expected[entry]
-            sizes = zip(value.shape, array.shape)
-            fits = value.rank == array.ndim and all(
-                not isinstance(a, int) or a == b for a, b in sizes
-            )
-            if name and fits and value.dtype == array.dtype:
-                forced[name] = array
-        watched = [*pair.output_names, *filter(None, map(pair.name_in_file, entries))]
-        return expected, probe(pair.path, pair.feed(self.inputs), watched, forced)
-
-    def _differences(
-        self,
-        entries: Sequence[Entry],
-        expected: Mapping[Entry, np.ndarray],
-        computed: Mapping[str, np.ndarray],
-    ) -> dict[Entry, Difference]:
-        return {
-            entry: self._compared(
-                self.pair.translation.name_of(entry), entry, computed[name], expected
-            )
-            for entry in entries
-            if (name := self.pair.name_in_file(entry))
+    def table(self) -> Differences:
+        """Every layer, with the error as it grows from one to the next."""
+        expected = self.observation.detail("all_layers") or self.expected
+        entries = self._comparable(expected)
+        computed = self._probe(entries, self._guides(), expected, optimize=True)
+        judge = Judge(self.pair, self.observation, expected)
+        grown = {
+            entry: judge.layer(entry, computed[self.pair.names[entry]], self.pair.tolerance)
+            for entry in (entries if computed else ())
         }
+        # A layer before the first that differs alone has only rounding to show.
+        first = next((e for e in self.outline.results if self._differs_alone(e)), None)
+        before = self.outline.results[: self.outline.results.index(first)] if first else []
+        grown.update({e: self.layers[e] for e in before if e in self.layers})
+        grown.update({e: d for e, d in self.layers.items() if not d.agrees or e not in grown})
+        return {entry: grown[entry] for entry in self.outline.results if entry in grown}
 
-    def _compared(
-        self, name: str, entry: Entry, got: np.ndarray, expected: Mapping[Entry, np.ndarray]
+    def _differs_alone(self, entry: Entry) -> bool:
+        return entry in self.layers and not self.layers[entry].agrees
+
+    def _compare_outputs(
+        self, got: Mapping[str, np.ndarray], excuses_ties: bool = False
+    ) -> list[Difference]:
+        named = list(zip(self.pair.output_names, self.outline.heads))
+        differences = []
+        for name, head in named:
+            if head.layer in self._beyond_control and self.observation.is_extra:
+                differences.append(Difference(name, True, 0, 0))
+                continue
+            difference = self._judge.output(name, head, got[name])
+            if excuses_ties:
+                # Outputs with the same first two sizes describe the same detections, a row to each.
+                rows = self.expected[head].shape[:2]
+                others = [
+                    (n, h) for n, h in named if h != head and self.expected[h].shape[:2] == rows
+                ]
+                names, heads = zip((name, head), *others)
+                difference = self._judge.with_ties_excused(
+                    difference, heads, [got[n] for n in names]
+                )
+            differences.append(difference)
+        return differences
+
+    def _compare_layers_alone(self) -> dict[str, np.ndarray]:
+        entries = self._comparable(self.expected)
+        if not entries and not self.observation.is_extra:
+            return {}
+        computed = self._probe(entries, [*entries, *self.outline.draws], self.expected)
+        for entry in entries if computed else ():
+            got, expected = computed[self.pair.names[entry]], self.expected[entry]
+            # Another tool may hold a value in another form. A wrong shape shows at the outputs.
+            if (got.shape, got.dtype) == (expected.shape, expected.dtype):
+                self.layers[entry] = self._judge.layer(entry, got, self.pair.layer_tolerance)
+        return computed
+
+    def _compare_with_guidance(self) -> tuple[list[Difference], bool]:
+        """The outputs when the file gets MXNet's values at each choice and draw, and whether the
+        file had computed those same values."""
+        pair, comparable = self.pair, set(self._comparable(self.expected))
+        checkpoints = [entry for entry in self.outline.checkpoints if entry in comparable]
+        computed = self._probe(checkpoints, self._guides(), self.expected, optimize=True)
+        if not computed:
+            return self.outputs, False
+        is_sound = all(
+            self._judge.layer(entry, computed[pair.names[entry]], pair.tolerance).agrees
+            for entry in checkpoints
+        )
+        return self._compare_outputs(computed, excuses_ties=True), is_sound
+
+    def _compare_samplers(self) -> Differences:
+        draws = [entry for entry in self.outline.draws if entry.layer not in self._beyond_control]
+        theirs = self.observation.detail("layer_draws") if draws else {}
+        names = {entry: self.pair.names[entry] for entry in draws if entry in theirs}
+        # A sampler may read another's draw, so the draws are forced too.
+        forced = self._forced(self._guides(), self.expected)
+        return self._compare_draws(names, theirs, forced)
+
+    def _random_output(
+        self, head: Entry, guided: Difference, got: Mapping[str, np.ndarray]
     ) -> Difference:
-        """Two orders are the same if they pick equal values, since MXNet's sort is not stable."""
-        difference = self._difference(name, got, expected[entry])
-        if difference.agrees or not _is_order(entry) or got.shape != expected[entry].shape:
-            return difference
-        axis = self.pair.translation.steps[entry.layer].arguments.get("axis", -1)
-        values = expected[entry.layer.inputs[0]]
+        name, outline = guided.name, self.outline
+        if head.layer in self._beyond_control or head in outline.draws:
+            ours, theirs = got[name], self.expected[head]
+            value = outline.value_of(head)
+            if ours.dtype.kind != theirs.dtype.kind or (
+                ours.shape != theirs.shape
+                and value
+                and all(isinstance(s, int) for s in value.shape)
+            ):
+                return guided
+        if head in outline.draws and head in self.layers:
+            return dataclasses.replace(self.layers[head], name=name)
+        unseen = [entry.layer for entry in outline.draws if entry not in self.layers]
+        if head.layer in outline.after(unseen):
+            theirs_by_head = self.observation.detail("output_draws")
+            names = {head: name} if head in theirs_by_head else {}
+            if found := self._compare_draws(names, theirs_by_head, {}):
+                return dataclasses.replace(found[head], name=name)
+            return Difference(name, False, np.inf, np.inf, "random, and MXNet gave no draws of it")
+        wrong = [entry.layer for entry in outline.draws if self._differs_alone(entry)]
+        if head.layer in outline.after(wrong):
+            remark = "random, and a sampler before it has another distribution"
+            return dataclasses.replace(guided, agrees=False, remark=remark)
+        return dataclasses.replace(guided, remark="random, so it was compared on MXNet's draws")
+
+    def _compare_draws(
+        self, names: Mapping[Entry, str], theirs: Values, forced: Mapping[str, np.ndarray]
+    ) -> Differences:
+        def draw() -> list[np.ndarray]:
+            computed = self.pair.prober.run(self._feed, names.values(), forced)
+            return [computed[name] for name in names.values()]
+
+        differences = {}
+        count = max((len(theirs[entry]) for entry in names), default=0)
+        for entry, ours in zip(names, sampled(draw, count) if names else ()):
+            agrees, gap = compare_draws(ours, theirs[entry], self.pair.tolerance)
+            remark = f"random, so that is the gap between the distributions of {count} draws"
+            differences[entry] = Difference(self.outline.names[entry], agrees, gap, gap, remark)
+        return differences
+
+    def _guides(self) -> list[Entry]:
+        return [*self.outline.checkpoints, *self.outline.draws]
+
+    def _comparable(self, expected: Values) -> list[Entry]:
+        """The results that both sides show. Runtimes differ on what follows from a NaN."""
+        outline = self.outline
+        with_nan = {entry for entry, array in expected.items() if np.isnan(array).any()}
+        readers = [x for x in outline.layers if not with_nan.isdisjoint(x.inputs)]
+        left_out = outline.after(readers) | self._beyond_control | outline.sampling
+        return [
+            entry
+            for entry in outline.results
+            if entry in expected and entry in self.pair.names and entry.layer not in left_out
+        ]
+
+    def _probe(
+        self,
+        watched: Sequence[Entry],
+        forced: Collection[Entry],
+        expected: Values,
+        optimize: bool = False,
+    ) -> dict[str, np.ndarray]:
+        """Empty if the file does not run that way, as when MXNet's values do not fit it."""
+        names = [*self.pair.output_names, *(self.pair.names[entry] for entry in watched)]
         try:
-            picked = [
-                np.take_along_axis(values, a.astype(int), axis) for a in (got, expected[entry])
-            ]
-        except (IndexError, ValueError):
-            return difference
-        return Difference(name, True, 0, 0) if np.array_equal(picked[0], picked[1]) else difference
+            return self.pair.prober.run(self._feed, names, self._forced(forced, expected), optimize)
+        except RuntimeFailure:
+            return {}
 
-    def _difference(self, name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
-        dtype = (
-            np.dtype(np.int64)
-            if self.pair.is_narrowed(name) and got.dtype == np.int32
-            else got.dtype
-        )
-        if (got.shape, dtype) != (expected.shape, expected.dtype):
-            types = [f"{array.dtype}{list(array.shape)}" for array in (got, expected)]
-            return Difference(name, False, np.inf, np.inf, f"it is {types[0]}, not {types[1]}")
-        errors = relative_errors(got, expected)
-        with np.errstate(all="ignore"):
-            gaps = np.abs(got.astype(np.float64) - expected.astype(np.float64))
-        largest = float(
-            np.where(errors > 0, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf), 0).max(initial=0)
-        )
-        worst = float(errors.max(initial=0))
-        is_flat = not worst and expected.size > 16 and (expected == expected.flat[0]).all()
-        remark = (
-            f"it is {expected.flat[0]} throughout, so try real data with --sample"
-            if is_flat
-            else ""
-        )
-        return Difference(name, worst <= self.tolerance, largest, worst, remark)
-
-    def _rows_match(
-        self, got: Sequence[np.ndarray], expected: Mapping[Entry, np.ndarray], index: int
-    ) -> bool:
-        """Outputs with the same first two sizes describe the same detections, a row to each."""
-        wanted = [expected[head] for head in self.pair.plan.symbol.heads]
-        rows = wanted[index].shape[:2]
-        together = [(a, b) for a, b in zip(got, wanted) if b.shape[:2] == rows]
-        if len(rows) < 2 or any(a.shape != b.shape for a, b in together):
-            return False
-        ours, theirs = zip(*together)
-        return matching_rows(ours, theirs, self.tolerance) >= _ROWS_NEEDED
-
-
-def _is_order(entry: Entry) -> bool:
-    """Whether it holds the positions of sorted values."""
-    op, kind = canonical(entry.layer.op), entry.layer.attrs.get("ret_typ", "indices")
-    return op == "argsort" or (
-        op == "topk" and (kind, entry.output) in (("indices", 0), ("both", 1))
-    )
+    def _forced(self, entries: Collection[Entry], expected: Values) -> dict[str, np.ndarray]:
+        forced = {}
+        for entry in entries:
+            if entry in expected and entry in self.pair.names:
+                value, array = self.outline.translation.value_of(entry), expected[entry]
+                if value.dtype == array.dtype and has_shape(array, value.shape):
+                    forced[self.pair.names[entry]] = array
+        return forced

@@ -19,7 +19,7 @@ Bound = Tuple[List[str], Forward]  # The outputs' names, and a function that com
 
 # A sample of a random output has at most so many of its elements, and so many draws of each.
 SAMPLED_ELEMENTS, FEWEST_DRAWS, MOST_DRAWS = 512, 64, 4000
-_SAMPLED_VALUES, _SAMPLING_SECONDS = 200000, 3
+_SAMPLED_VALUES, _SAMPLING_SECONDS = 500000, 3
 
 
 def import_mxnet() -> Any:
@@ -150,16 +150,17 @@ def sampled(forward: Forward, count: Optional[int] = None) -> List[Any]:
     """For each output, an array of [draw, element]. By default, as many draws as time allows."""
     import numpy
 
-    def draw() -> List[Any]:
-        flat = [array.reshape(-1) for array in forward()]
-        return [a[:: a.size // SAMPLED_ELEMENTS + 1].copy() for a in flat]
+    def some_of(array: Any) -> Any:
+        # Steps of a large prime reach every row and column, whatever the shape.
+        steps = numpy.arange(min(array.size, SAMPLED_ELEMENTS), dtype="int64") * (2**31 - 1)
+        return array.reshape(-1)[steps % max(1, array.size)]
 
-    draws, deadline = [draw()], time.monotonic() + _SAMPLING_SECONDS
-    most = count or min(MOST_DRAWS, _SAMPLED_VALUES // max(1, *(a.size for a in draws[0])))
+    draws, deadline = [[*map(some_of, forward())]], time.monotonic() + _SAMPLING_SECONDS
+    most = count or min(MOST_DRAWS, _SAMPLED_VALUES // max(1, sum(a.size for a in draws[0])))
     while len(draws) < (count or FEWEST_DRAWS) or (
         len(draws) < most and time.monotonic() < deadline
     ):
-        draws.append(draw())
+        draws.append([*map(some_of, forward())])
     # Where the shape itself is random, the elements that every draw has are kept.
     return [numpy.stack([a[: min(map(len, same))] for a in same]) for same in zip(*draws)]
 

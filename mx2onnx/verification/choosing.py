@@ -1,0 +1,141 @@
+"""Which MXNet a model is compared with, and what to tell the user if it cannot be."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import ExportError
+from ..prepare import Plan
+from ..prepare.releases import LATEST, RELEASES, Version, dotted, numbers, released
+from .evidence import WATCHED_VALUES, Evidence, gather
+from .mxnet.cache import nearest_first
+from .mxnet.install import WAY_ROUND, install_mxnet
+from .mxnet.oracle import (
+    HOW_TO_GET_MXNET,
+    PYTHON_VARIABLE,
+    LocalMXNet,
+    MXNet,
+    MXNetFailure,
+    RemoteMXNet,
+    find_mxnet,
+    named_python,
+)
+from .outline import Outline
+from .reference import Reference, release_for
+from .samples import Sample
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class MXNetChoice:
+    """What the user said about the MXNet to use."""
+
+    python: str | os.PathLike[str] | None = None
+    imports: Sequence[str] = ()
+    install: bool | str = False  # True for the model's own release.
+
+    @classmethod
+    def of(
+        cls,
+        python: str | os.PathLike[str] | None,
+        imports: Sequence[str | os.PathLike[str]] | str | os.PathLike[str],
+        install: bool | str,
+    ) -> "MXNetChoice":
+        paths = [imports] if isinstance(imports, str | os.PathLike) else imports
+        for path in paths:
+            if not os.path.isfile(path):
+                raise ExportError(f"{path} is no file, so MXNet cannot import it.", file=path)
+        return cls(python, [os.path.abspath(path) for path in paths], install)
+
+
+def ask_mxnet(
+    choice: MXNetChoice, outline: Outline, samples: Sequence[Sample], budget: int = WATCHED_VALUES
+) -> Evidence:
+    """Raises MXNetFailure, with advice, if there is no MXNet that runs the model."""
+    plan, notes = outline.plan, list[str]()
+    if choice.install and (python := named_python(choice.python)):
+        notes.append(f"Nothing was installed, since {python} was named, and that comes first.")
+    try:
+        log.info("Starting MXNet")
+        mxnet = _start(choice, plan, release_for(plan))
+    except MXNetFailure as error:
+        raise MXNetFailure(f"{error}. {_how_to_get(plan, choice)}") from error
+    except ExportError as error:  # It could not be installed.
+        raise MXNetFailure(str(error)) from error
+    try:
+        evidence = gather(Reference(outline, mxnet), samples, budget)
+        notes += _about_the_release(plan, mxnet.version)
+    except MXNetFailure as error:
+        complaint = f"MXNet {mxnet.version} cannot run the model: {error}"
+        try:
+            evidence = gather(Reference(outline, _later_than(mxnet, choice, plan)), samples, budget)
+        except (MXNetFailure, ExportError):
+            raise MXNetFailure(f"{complaint}\n{_why_not(plan, choice, mxnet)}".strip()) from error
+        notes.append(f"A later release was taken, since {complaint}")
+    evidence.notes[:0] = notes
+    return evidence
+
+
+def wheel_release(plan: Plan) -> str:
+    """The release to install for a model."""
+    return nearest_first(RELEASES, release_for(plan))[0]
+
+
+def _start(choice: MXNetChoice, plan: Plan, release: Version) -> MXNet:
+    if plan.model.source.is_live and choice.python is None and not choice.install:
+        return LocalMXNet(choice.imports)
+    needs_package = _has_custom_layers(plan) or bool(choice.imports)
+    if choice.install and not needs_package and not named_python(choice.python):
+        named = choice.install if isinstance(choice.install, str) else None
+        return RemoteMXNet(install_mxnet(named or nearest_first(RELEASES, release)[0]))
+    return find_mxnet(choice.python, release, choice.imports, needs_package)
+
+
+def _later_than(mxnet: MXNet, choice: MXNetChoice, plan: Plan) -> MXNet:
+    """An old release lacks some CPU kernels, and the operators that its nightly builds added."""
+    if numbers(mxnet.version) < numbers(LATEST) and not named_python(choice.python):
+        later = _start(choice, plan, numbers(LATEST))
+        if numbers(later.version) > numbers(mxnet.version):
+            return later
+    raise MXNetFailure("no later release is at hand")
+
+
+def _has_custom_layers(plan: Plan) -> bool:
+    return any(layer.op == "Custom" for layer in plan.selection.all_operators)
+
+
+def _about_the_release(plan: Plan, version: str) -> list[str]:
+    if numbers(version) == released(plan.release):
+        return []
+    own = f"The model follows MXNet {dotted(plan.release)}"
+    if release_for(plan) != plan.release and numbers(version) == release_for(plan):
+        return [f"{own}, which computes one of its layers wrongly on a CPU, so a later one ran it."]
+    if numbers(version) == numbers(wheel_release(plan)):
+        return [f"{own}. The nearest release that can be installed is {version}."]
+    return [f"{own}, and {version} was the nearest at hand."]
+
+
+def _how_to_get(plan: Plan, choice: MXNetChoice) -> str:
+    version = "2.0.0b1" if plan.release >= (2,) else LATEST
+    environment = (
+        f"an environment that has it, and name its interpreter with --mxnet-python or "
+        f"{PYTHON_VARIABLE}:\n  {HOW_TO_GET_MXNET.replace(LATEST, version)}\n"
+        f"  export {PYTHON_VARIABLE}=$PWD/mxnet-env/bin/python\n"
+    )
+    if _has_custom_layers(plan) or choice.imports or named_python(choice.python):
+        return f"Make {environment}Or do without. {WAY_ROUND}"
+    return f"Add --install-mxnet to download it. Or make {environment}Or do without. {WAY_ROUND}"
+
+
+def _why_not(plan: Plan, choice: MXNetChoice, mxnet: MXNet) -> str:
+    if _has_custom_layers(plan) and not choice.imports:
+        return "Name the file that registers its Custom operators with --mxnet-import FILE.py."
+    wanted = wheel_release(plan)
+    if numbers(mxnet.version) != numbers(wanted):
+        version = "2.0.0b1" if wanted == "2.0.0" else wanted
+        return f"The model needs MXNet {version}. Add --install-mxnet, and name no other MXNet."
+    if plan.release < numbers(LATEST) and not choice.install:
+        return f"A later release may run it. Try --install-mxnet {LATEST}."
+    return ""

@@ -1,0 +1,121 @@
+"""Whether one tensor of the file is MXNet's, and if it is not exactly, whether that is excused."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..read.symbol import Entry
+from .comparison import APPROXIMATION, largest_gap, relative_errors, root_mean_square
+from .evidence import Observation, Values
+from .outline import is_order
+from .pairing import Pair
+from .report import Difference
+from .ties import pick_equal_values, share_of_same_rows
+
+# How many times MXNet's own rounding an error may be.
+_NOISE_FACTOR = 16
+_ROWS_NEEDED = 0.95
+
+
+class Judge:
+    def __init__(self, pair: Pair, observation: Observation, expected: Values) -> None:
+        self.pair, self.outline = pair, pair.outline
+        self.observation, self.expected = observation, expected
+
+    def output(self, name: str, entry: Entry, got: np.ndarray) -> Difference:
+        if self.pair.is_narrowed(name) and got.dtype == np.int32:
+            got = got.astype(np.int64)
+        return self._difference(name, entry, got, self.pair.tolerance, None)
+
+    def layer(self, entry: Entry, got: np.ndarray, tolerance: float) -> Difference:
+        """Inside a model, values far below the others in their tensor are of no account."""
+        typical = root_mean_square(self.expected[entry])
+        difference = self._difference(self.outline.names[entry], entry, got, tolerance, typical)
+        return self.with_ties_excused(difference, [entry], [got])
+
+    def _difference(
+        self, name: str, entry: Entry, got: np.ndarray, tolerance: float, typical: float | None
+    ) -> Difference:
+        expected = self.expected[entry]
+        if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+            types = [f"{array.dtype}{list(array.shape)}" for array in (got, expected)]
+            return Difference(name, False, np.inf, np.inf, f"it is {types[0]}, not {types[1]}")
+        errors = relative_errors(got, expected, typical)
+        worst, gap = float(errors.max(initial=0)), largest_gap(got, expected, errors)
+        if worst <= tolerance:
+            return Difference(name, True, gap, worst)
+        if expected.dtype.kind == "f":
+            beyond_rounding = relative_errors(got, expected, typical, self._rounding(entry))
+            if beyond_rounding.max() <= tolerance:
+                return Difference(name, True, gap, worst, "that is within float32's rounding")
+        return Difference(name, False, gap, worst)
+
+    def _rounding(self, entry: Entry) -> np.ndarray | float:
+        """The absolute error that rounding can explain, as where large values cancel."""
+        floor = APPROXIMATION if entry.layer in self.outline.approximated else 0.0
+        # After a sort, a last digit can move whole rows, which says nothing about rounding.
+        noise = None if entry.layer in self.outline.ranked else self._noise(entry)
+        if noise is None:
+            return floor
+        return floor + _NOISE_FACTOR * (noise + np.quantile(noise, 0.75))
+
+    def _noise(self, entry: Entry) -> np.ndarray | None:
+        return self.observation.detail("noise").get(entry)
+
+    def with_ties_excused(
+        self, difference: Difference, entries: Sequence[Entry], got: Sequence[np.ndarray]
+    ) -> Difference:
+        """`difference` is that of the first entry. Any others describe the same detections."""
+        expected = [self.expected[entry] for entry in entries]
+        is_alike = all(
+            (a.shape, a.dtype.kind) == (b.shape, b.dtype.kind) for a, b in zip(got, expected)
+        )
+        if difference.agrees or not is_alike:
+            return difference
+        if is_order(entries[0]):
+            if self._picks_equal_values(entries[0], got[0]):
+                return Difference(difference.name, True, 0, 0, "equal values are in another order")
+        elif self._has_same_rows(entries, got):
+            remark = "the same detections, with ties in another order"
+            return dataclasses.replace(difference, agrees=True, remark=remark)
+        return difference
+
+    def _picks_equal_values(self, entry: Entry, got: np.ndarray) -> bool:
+        """MXNet's sort is not stable. A file that was not fed MXNet's values has near-ties too."""
+        source, step = entry.layer.inputs[0], self.outline.translation.steps.get(entry.layer)
+        values = self.expected.get(source, self.observation.inputs.get(source.layer.name))
+        if values is None or step is None:
+            return False
+        axis = step.arguments.get("axis", None if "argm" in entry.layer.op else -1)
+        is_exact = source in self.pair.names or source.layer.is_variable
+        tolerance = 0 if is_exact else self.pair.tolerance / 50
+        return pick_equal_values(got, self.expected[entry], values, axis, tolerance)
+
+    def _has_same_rows(self, entries: Sequence[Entry], got: Sequence[np.ndarray]) -> bool:
+        outline, first = self.outline, entries[0]
+        expected, is_suppressed = (
+            [self.expected[e] for e in entries],
+            first.layer in outline.suppressed,
+        )
+        if first.layer not in outline.ranked or got[0].ndim < 2:
+            return False
+        needed = _ROWS_NEEDED
+        if self.pair.sees_inside:
+            # The layer had MXNet's own input, so only a suppression can still go either way. It
+            # may lose a row only if MXNet's result is as unsure.
+            if first.layer not in outline.emitting({"NonMaxSuppression"}) and not self._is_unsure(
+                first
+            ):
+                return False
+            needed = _ROWS_NEEDED if self._is_unsure(first) else 1
+        if len(entries) == 1 and got[0].ndim == 2 and is_suppressed:
+            got, expected = [got[0][None]], [expected[0][None]]  # Proposals have no batch axis.
+        share = share_of_same_rows(got, expected, self.pair.tolerance, not is_suppressed)
+        return share >= needed
+
+    def _is_unsure(self, entry: Entry) -> bool:
+        """Whether a last digit changes MXNet's own choice of rows."""
+        noise = self._noise(entry)
+        limit = self.pair.tolerance * root_mean_square(self.expected[entry])
+        return noise is not None and entry.layer in self.outline.suppressed and noise.max() > limit

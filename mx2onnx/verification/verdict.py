@@ -1,0 +1,138 @@
+"""Running every trial of a file, and drawing the report's conclusion from them."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..prepare.releases import dotted, numbers
+from ..read.symbol import Entry
+from .evidence import Evidence
+from .pairing import Pair
+from .reference import misread_layers, release_for
+from .report import Difference, LayerDifference, Report
+from .saturation import hides_weights, is_all_nan, says_something
+from .trial import Trial
+
+log = logging.getLogger(__name__)
+
+
+def judge_file(
+    pair: Pair, evidence: Evidence, results: Sequence[Mapping[str, np.ndarray]], report: Report
+) -> None:
+    """`results` has the file's outputs for the first observations: those that are not extra."""
+    outline = pair.outline
+    report.mxnet_version, report.is_widened = evidence.mxnet_version, evidence.is_widened
+    report.notes += evidence.notes
+    report.restated_layers = evidence.restated_layers
+    named = list(zip(pair.output_names, outline.heads))
+    report.random_outputs = [name for name, head in named if head.layer in outline.random]
+
+    trials: list[Trial] = []
+    for position, observation in enumerate(evidence.observations):
+        log.info("Comparing")
+        trials.append(trial := Trial(pair, observation))
+        if observation.is_extra:
+            trial.run_layers_alone()
+        else:
+            trial.run(results[position])
+        if _differing(trial):
+            break
+    report.outputs = [
+        _shown_difference([t for t in trials if t.outputs], position)
+        for position in range(len(named))
+    ]
+    report.compared = True
+    if differing := _differing(trials[-1]):
+        _explain_mismatch(trials[-1], differing, report)
+    else:
+        _check_what_was_learned(pair, trials, report)
+    _check_order(pair, report)
+
+
+def _differing(trial: Trial) -> list[Entry]:
+    """The layers that differ alone, or else the outputs that differ."""
+    layers = [entry for entry, difference in trial.layers.items() if not difference.agrees]
+    return layers or [head for head, d in zip(trial.outline.heads, trial.outputs) if not d.agrees]
+
+
+def _shown_difference(trials: Sequence[Trial], position: int) -> Difference:
+    """The worst one. An extra trial's counts only if it differs, since it is partly MXNet's."""
+    found = [
+        trial.outputs[position]
+        for trial in trials
+        if not trial.observation.is_extra or not trial.outputs[position].agrees
+    ]
+    return max(found, key=lambda difference: (not difference.agrees, difference.relative_error))
+
+
+def _explain_mismatch(trial: Trial, differing: Sequence[Entry], report: Report) -> None:
+    outline = trial.outline
+    misread = misread_layers(outline.plan, numbers(report.mxnet_version))
+    blamed = misread if trial.pair.sees_inside and any(e in trial.layers for e in differing) else []
+    excused = set(blamed) or outline.after(misread)
+    if all(entry.layer in excused for entry in differing):
+        release = dotted(release_for(outline.plan))
+        report.compared, report.outputs = False, []
+        report.obstacle = (
+            f"the results differ, but MXNet {report.mxnet_version} does not compute {misread[0]} "
+            f"as MXNet {release} does, which is the release to compare with. Add --install-mxnet, "
+            "and name no other MXNet."
+        )
+        return
+    log.info("Looking for the first layer that differs")
+    steps = outline.translation.steps
+    for entry, difference in trial.table().items():
+        converter = steps[entry.layer].converter
+        owner = converter.owner if trial.pair.file.is_ours else "another exporter"
+        op = entry.layer.op if entry.layer.former else converter.name
+        report.layers.append(LayerDifference(entry.layer.name, op, owner, difference))
+    if trial.observation.is_extra:
+        arrays = [a for a in trial.observation.inputs.values() if a.dtype.kind == "f" and a.size]
+        low, high = min(a.min() for a in arrays), max(a.max() for a in arrays)
+        report.notes.append(f"The difference shows on inputs from {low:.3g} to {high:.3g}.")
+
+
+def _check_what_was_learned(pair: Pair, trials: Sequence[Trial], report: Report) -> None:
+    outline, proven = pair.outline, set[Entry]()
+    for trial in trials:
+        compared = {*trial.layers, *(outline.heads if trial.outputs else ())}
+        proven |= {e for e in compared - proven if says_something(outline, e, trial.expected[e])}
+    for position, head in enumerate(outline.heads):
+        arrays = [trial.expected[head] for trial in trials]
+        if says_something(outline, head, arrays[0]):
+            continue
+        output, state = report.outputs[position], _state_of(arrays[0])
+        if head in proven:
+            remark = f"it {state} on the first inputs, so others were tried too"
+        elif not all(map(is_all_nan, arrays)) and not hides_weights(outline, head, proven):
+            remark = f"it {state}, so the proof rests on the layers before it. Try --sample"
+        else:
+            remark = f"it {state}"
+            report.compared = False
+            report.obstacle = (
+                f"{output.name!r} {state} in both MXNet and the file, and no input that was tried "
+                "made it say more. So a wrong file would agree too. Check the weights, or give "
+                "real data with `sample` (--sample FILE.npz)."
+            )
+        if not output.remark:
+            report.outputs[position] = dataclasses.replace(output, remark=remark)
+
+
+def _state_of(array: np.ndarray) -> str:
+    if not array.size:
+        return "is empty"
+    if is_all_nan(array) or (array == array.flat[0]).all():
+        return f"is {'NaN' if is_all_nan(array) else array.flat[0]} throughout"
+    return "is saturated"
+
+
+def _check_order(pair: Pair, report: Report) -> None:
+    if pair.output_names == pair.file.output_names:
+        return
+    text = f"outputs are in the order {pair.file.output_names}, not {pair.output_names}"
+    if pair.file.is_ours and not report.failed:
+        report.fault = f"the file's {text}."
+    else:
+        report.notes.append(f"The file's {text}. They were matched by name.")
