@@ -52,6 +52,9 @@ class Options:
     int32_io: bool | Sequence[str] = _stored(False)
     # The release whose meaning of the operators counts, in place of the one in the file's stamp.
     mxnet_version: str | None = _stored(None)
+    # For an int8 model: whether to write floats, and the order of intgemm's stored weights.
+    dequantize: bool = _stored(False)
+    intgemm_layout: str | None = _stored(None)
     external_data: bool = False
     epoch: int | None = None
     # An .npz file's path. Of arrays by name, only each one's type and shape are kept.
@@ -75,6 +78,8 @@ class Options:
             if is_by_name
             else bool(self.int32_io),
             "mxnet_version": checked_release(self.mxnet_version),
+            "dequantize": bool(self.dequantize),
+            "intgemm_layout": _checked_intgemm_layout(self.intgemm_layout),
             "external_data": bool(self.external_data),
             "epoch": _checked_epoch(self.epoch),
             "sample": _checked_sample(self.sample),
@@ -243,6 +248,12 @@ def checked_release(release: Any) -> str | None:
             f"{release!r:.40} is no release of MXNet. Give one up to 2.0.0, such as '1.4.1'."
         )
     return match[1] + (match[2] or ".0")
+
+
+def _checked_intgemm_layout(layout: Any) -> str | None:
+    if layout not in (None, "plain", "ssse3", "avx2", "avx512"):
+        raise ExportError(f"`intgemm_layout` is {layout!r:.40}. Give plain, ssse3, avx2 or avx512.")
+    return layout
 
 
 def _checked_epoch(epoch: Any) -> int | None:

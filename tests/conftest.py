@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from models import newest_runnable_opset
-from recording import Recordings, has_mxnet
+from recording import EMULATED, Recordings, has_mxnet
 
 from mx2onnx.cli import main
 from mx2onnx.errors import ConverterError, ExportError, OpsetError
@@ -109,7 +109,7 @@ def check_case(recordings):
 def make_case():
     def make(op, /, *inputs, outputs=1, mxnet=1, numpy=None, attrs=None, **more_attrs):
         """`numpy` selects NumPy's shape rules, as operators named `_np...` do by themselves."""
-        graph_attrs = {"mxnet_version": VERSIONS[mxnet]}
+        graph_attrs = {"mxnet_version": VERSIONS[EMULATED.get(mxnet, mxnet)]}
         if op.startswith("_np") if numpy is None else numpy:
             graph_attrs["is_np_shape"] = 1
         return Case.of_operator(op, inputs, {**(attrs or {}), **more_attrs}, outputs, graph_attrs)

@@ -11,6 +11,7 @@ import io
 import json
 import os
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -27,6 +28,8 @@ TESTS = Path(__file__).parent
 CACHE = cache_folder()  # The tests themselves are given an empty one.
 PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
 VALUES_SHOWN = 4
+# MXNet's int8 results depend on the CPU. These are recorded once, in an emulator, and then kept.
+EMULATED = {"emulated 1": 1, "emulated 2": 2}
 
 
 def cached_wheel(release):
@@ -48,6 +51,14 @@ def has_mxnet(release):
 @functools.cache
 def live_mxnet(release):
     return RemoteMXNet(_home_of(release)) if has_mxnet(release) else None
+
+
+@functools.cache
+def emulated_mxnet(release):
+    python = os.environ.get(PYTHON_VARIABLES[EMULATED[release]])
+    if not python or not shutil.which("qemu-x86_64"):
+        pytest.fail(f"Recording needs qemu-x86_64, and {PYTHON_VARIABLES[EMULATED[release]]}.")
+    return RemoteMXNet(TESTS / "emulated-python", settings={"MX2ONNX_EMULATED_PYTHON": python})
 
 
 def read_index(path):
@@ -84,7 +95,10 @@ class Recordings:
             self.test_names[key] = _current_test_name()
         self.used_results.add(key)
         mxnet = live_mxnet(major)
-        if self.is_recording:
+        if self.is_recording and major in EMULATED:
+            if key not in self.results:
+                self.results[key] = _run(emulated_mxnet(major), symbol_json, arrays)
+        elif self.is_recording:
             if mxnet is None:
                 pytest.fail(f"Recording needs MXNet {major}. Run `make record`.")
             if not (is_random and key in self.results):

@@ -163,10 +163,15 @@ def test_an_output_does_not_take_an_inputs_name():
 def test_unsupported_operators_are_listed_at_once_with_counts():
     net = Net()
     x = net.op("Warp", "warp1", net.op("Warp", "warp0", net.var("data")))
-    net.op("_contrib_quantize", "q", net.op("Custom", "c", x, op_type="blur"))
+    net.op("_contrib_calibrate_entropy", "q", net.op("Custom", "c", x, op_type="blur"))
     with pytest.raises(ExportError) as caught:
         mx2onnx.convert(net.json())
-    for part in ("3 operators", "Warp: 2 nodes", "Custom:blur: 1 node", "Export the float model"):
+    for part in (
+        "3 operators",
+        "Warp: 2 nodes",
+        "Custom:blur: 1 node",
+        "Export the calibrated symbol",
+    ):
         assert part in str(caught.value)
 
 

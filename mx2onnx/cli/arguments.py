@@ -203,6 +203,15 @@ def _writing(add: Add) -> None:
     add("--external-data", action="store_true", help="put the weights in FILE.data")
 
 
+def _int8(add: Add) -> None:
+    add("--dequantize", action="store_true", help="write a float model, for runtimes without int8")
+    add(
+        "--intgemm-layout",
+        choices=("plain", "ssse3", "avx2", "avx512"),
+        help="the CPU that stored intgemm weights were prepared for; plain for Sockeye's params",
+    )
+
+
 def _many(add: Add) -> None:
     add("--all", action="store_true", help="export every model below ROOT, in archives too, to -o")
     add("--jobs", type=int, metavar="N", help="with --all: how many processes to use (default: 1)")
@@ -266,6 +275,7 @@ _GROUPS = {
     "finding the model": _finding,
     "inputs and outputs": _inputs_and_outputs,
     "the exported file": _writing,
+    "int8 models": _int8,
     "many models": _many,
     "looking inside": _inspecting,
     "verifying": _verifying,

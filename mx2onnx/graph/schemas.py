@@ -32,7 +32,7 @@ NEAREST_RESIZE = {
 LAST_RUNNABLE_OPSET = {
     **dict.fromkeys(["RoiAlign", "MaxRoiPool", "GlobalLpPool", "Multinomial"], 21),
     **dict.fromkeys(["RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"], 21),
-    **dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp"], 27),
+    **dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp", "QuantizeLinear", "DequantizeLinear"], 27),
 }
 
 # Where an operator lacks a type, the first of these that it has stands in.

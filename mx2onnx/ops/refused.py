@@ -23,24 +23,8 @@ refuse(
     "symbol alone.",
 )
 refuse(
-    """_contrib_calibrate_entropy _contrib_dequantize _contrib_intgemm_fully_connected
-    _contrib_intgemm_maxabsolute _contrib_intgemm_prepare_data _contrib_intgemm_prepare_weight
-    _contrib_intgemm_take_weight _contrib_quantize _contrib_quantize_asym _contrib_quantize_v2
-    _contrib_quantized_act _contrib_quantized_batch_norm _contrib_quantized_concat
-    _contrib_quantized_conv _contrib_quantized_elemwise_add _contrib_quantized_elemwise_mul
-    _contrib_quantized_embedding _contrib_quantized_flatten _contrib_quantized_fully_connected
-    _contrib_quantized_pooling _contrib_quantized_reshape _contrib_quantized_rnn
-    _contrib_quantized_transpose _contrib_requantize _npx_quantized_reshape
-    _npx_quantized_transpose _sg_mkldnn_conv _sg_mkldnn_fully_connected _sg_mkldnn_selfatt_qk
-    _sg_mkldnn_selfatt_valatt _sg_onednn_batch_dot _sg_onednn_conv _sg_onednn_fully_connected
-    _sg_onednn_selfatt_qk _sg_onednn_selfatt_valatt""",
-    "It is part of a model that was quantized or fused for Intel's kernels, whose arithmetic ONNX "
-    "does not share. Export the float model that it was made from, and quantize the ONNX file.",
-)
-refuse(
-    """_CachedOp _CachedOpThreadSafe""",
-    "It wraps a graph for MXNet's own executor. Export the symbol from before `optimize_for` or "
-    "partitioning.",
+    """_contrib_calibrate_entropy""",
+    "It is a step of calibration, and has no part in inference. Export the calibrated symbol.",
 )
 refuse(
     """_CustomFunction _NDArray _Native""",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..translate import Translation
 from .constants import drop_unused_nodes, fold_constants
+from .int8 import arrange_int8
 from .interface import narrow_int64, rename_inputs_and_outputs
 from .max_pooling import skip_nan_in_max_pooling
 from .onnx_model import OnnxModel
@@ -20,6 +21,7 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     merge_upsampling,
     keep_tails_exact,
     skip_nan_in_max_pooling,
+    arrange_int8,
     narrow_int64,
     rename_inputs_and_outputs,
     drop_unused_nodes,

@@ -14,9 +14,11 @@ from . import unsupported
 from .binding import bind, missing_weights_error
 from .cutting import cut
 from .inputs import options_for, with_toolkit_names
+from .intgemm import mark_intgemm_layout
 from .releases import Version
 from .selection import Selection
 from .stored_names import find_renamed
+from .unfusing import unfuse
 from .upgrade import gathered, upgrade
 from .watching import WeightWatch
 
@@ -73,8 +75,10 @@ class Plan:
 def prepare(model: MXNetModel, options: Options) -> Plan:
     """It raises only for options that do not fit the model. `Plan.check` finds what is lacking."""
     upgraded = upgrade(model.symbol, options.mxnet_version)
+    unfuse(upgraded.symbol, upgraded.warnings)
     options, option_warnings = options_for(model.source, upgraded.symbol, options)
     symbol, cuts = cut(upgraded.symbol, options.outputs, options.inputs)
+    mark_intgemm_layout(symbol, options.intgemm_layout)
     selection = Selection(symbol.heads)
     with_renamed, name_warnings = find_renamed(model, selection)
     binding = bind(with_renamed, selection, options)

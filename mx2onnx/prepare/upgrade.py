@@ -1,7 +1,7 @@
 """What a symbol file meant in the release that saved it, said in today's operators."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..read.aliases import canonical
@@ -26,7 +26,7 @@ class Upgraded(NamedTuple):
     symbol: Symbol
     release: Version  # The one whose rules were followed.
     # By the layer as it was read, since a layer that is cut off deserves none.
-    warnings: Mapping[Layer, list[str]]
+    warnings: dict[Layer, list[str]]
     # The layers, as they were read, that MXNet cannot load without what was added to them.
     completed: frozenset[Layer]
 
