@@ -78,3 +78,36 @@ def test_a_zero_state_takes_its_batch_from_the_input(mxnet_outputs):
     model = mx2onnx.convert(net.json(), net.params)
     assert signature(model.graph.output) == {"sum_output": ["N", 4]}
     assert_same(run(model, data=floats(5, 3)), mxnet_outputs(net, data=floats(5, 3)).arrays)
+
+
+def segmenter(op, **attrs):
+    net = Net()
+    x = net.op(op, "enlarge", net.conv("conv", net.var("data"), 3, 4, pad=(1, 1)), **attrs)
+    net.op("argmax", "classes", net.conv("head", x, 4, 5, pad=(1, 1)), axis=1)
+    return net
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("_contrib_BilinearResize2D", {"height": 48, "width": 40}),
+        ("Crop", {"h_w": (48, 40)}),
+        ("Reshape", {"shape": (0, 0, 48, 40)}),
+    ],
+)
+def test_an_image_size_that_is_written_in_the_graph_gets_a_warning(op, attrs):
+    net = segmenter(op, **attrs)
+    with pytest.warns(mx2onnx.ExportWarning, match=r"'enlarge' .* \[N, 4, 48, 40\] whatever"):
+        inputs_of(net)
+
+
+@pytest.mark.filterwarnings("error")
+def test_sizes_that_are_meant_to_be_fixed_get_no_warning():
+    inputs_of(segmenter("_contrib_BilinearResize2D", height=48, width=40), ("N", 3, 48, 40))
+    inputs_of(segmenter("_contrib_BilinearResize2D", scale_height=2, scale_width=2))
+    inputs_of(segmenter("_contrib_AdaptiveAvgPooling2D", output_size=(7, 7)))
+    inputs_of(classifier())
+    net = Net()
+    features = net.conv("conv", net.var("data"), 3, 4)
+    net.op("ROIPooling", "rois", features, net.var("boxes"), pooled_size=(7, 7), spatial_scale=1)
+    inputs_of(net, {"data": ("N", 3, "H", "W"), "boxes": ("R", 5)})

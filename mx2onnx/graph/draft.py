@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from .. import limits
 from ..errors import ExportError, Place
 from .ir import Graph, Node, Value
+from .shapes.demands import Demand
 from .shapes.equations import Equation
 from .shapes.inference import Inference
-from .shapes.sizes import Dim, Size, symbol, symbols_in
+from .shapes.sizes import Atom, Dim, Size, symbol, symbols_in
 
 _LONGEST_FORMULA = 160
 
@@ -28,6 +29,8 @@ class Scope:
     emitted: dict[Hashable, tuple[Value, ...]] = field(default_factory=dict)
     # For each dynamic size, a value and an axis from which it can be read at run time.
     sources: dict[Dim, tuple[Value, int]] = field(default_factory=dict)
+
+    demands: list[Demand] = field(default_factory=list)  # Those of the layers converted here.
 
     def note_sizes(self, value: Value) -> None:
         for axis, size in enumerate(value.shape):
@@ -48,6 +51,13 @@ class Draft:
         self.warnings: list[str] = []
         self.inference = Inference()
         self._serials_of_unknown_sizes = itertools.count(1)
+        self._finders: dict[Atom, Place] = {}  # The layer at which each of those sizes appeared.
+
+    def demand(self, size: Size, other: Size, is_exact: bool) -> None:
+        """Note something for the file to check, unless it is about a converter's own workings."""
+        demand = Demand(size, other, is_exact, self.place)
+        if all(self._finders.get(atom) != self.place for atom in demand.symbols):
+            self.scopes[-1].demands.append(demand)
 
     def new_value(
         self, builder: Any, dtype: np.dtype, shape: Sequence[Size | None], name: str = ""
@@ -59,6 +69,7 @@ class Draft:
         for size in shape:
             if size is None or is_unwieldy(size):
                 size = symbol(f"dynamic_{next(self._serials_of_unknown_sizes)}", "found")
+                self._finders.update(dict.fromkeys(symbols_in(size), self.place))
             sizes.append(size if isinstance(size, Dim) else int(size))
         value = Value(builder, dtype, tuple(sizes), name)
         self.scopes[-1].note_sizes(value)
@@ -77,6 +88,22 @@ class Draft:
         for value in graph.outputs:
             shape = [size if known.issuperset(symbols_in(size)) else None for size in value.shape]
             graph.output_types.append((value.dtype, shape))
+
+    @contextlib.contextmanager
+    def measuring_symbols_only(self) -> Iterator[None]:
+        """Inside this block, a formula is computed, and not read from a tensor that has it.
+
+        A tensor has its formula's size only while all demands hold.
+        """
+        saved = self.scopes
+        self.scopes = [
+            replace(scope, sources={s: at for s, at in scope.sources.items() if _is_symbol(s)})
+            for scope in saved
+        ]
+        try:
+            yield
+        finally:
+            self.scopes = saved
 
     @contextlib.contextmanager
     def inserting(self, before: Node | None, layer: str) -> Iterator[None]:
@@ -102,8 +129,12 @@ class Draft:
             self.scopes, self.place = saved
 
 
+def _is_symbol(size: Dim) -> bool:
+    return size.atom is not None and not size.atom.arguments
+
+
 def is_unwieldy(size: Size) -> bool:
     """Whether a formula has grown so long that a plain name serves better."""
-    if not isinstance(size, Dim) or (size.atom and not size.atom.arguments):
+    if not isinstance(size, Dim) or _is_symbol(size):
         return False
     return len(str(size)) > _LONGEST_FORMULA

@@ -13,6 +13,7 @@ from ..errors import ExportError, ShapeError
 from ..tensor import Tensor
 from . import folding, protos, schemas
 from .draft import Draft, is_unwieldy
+from .guards import guarded
 from .ir import Graph, Node, Type, Value
 from .shapes.inference import Inferred
 from .shapes.rules import PartialShape
@@ -152,7 +153,8 @@ class Emitter:
         """
         with self._draft.subgraph() as graph:
             graph.inputs = [self._draft.new_value(self, np.dtype(t), shape) for t, shape in inputs]
-            graph.outputs = [self.as_value(result) for result in build(*graph.inputs)]
+            results = [self.as_value(result) for result in build(*graph.inputs)]
+            graph.outputs = guarded(self, self._draft, results, carrier=-1)
         return graph
 
     def with_shape(self, x: Value, shape: Sequence[Size | None]) -> Value:

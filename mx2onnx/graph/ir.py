@@ -130,6 +130,18 @@ class Node:
         return self.operands + [value for graph in self.subgraphs for value in graph.outputs]
 
 
+def nodes_behind(values: Sequence[Value], stored: Collection[Node] = ()) -> set[Node]:
+    """The nodes that computing these values takes, if the results of `stored` are at hand."""
+    needed: set[Node] = set()
+    pending = list(values)
+    while pending:
+        node = pending.pop().producer
+        if node is not None and node not in needed and node not in stored:
+            needed.add(node)
+            pending += node.reads
+    return needed
+
+
 class Graph:
     """The main graph, or the body of a loop or branch, which sees the values around it.
 
@@ -187,14 +199,7 @@ class Graph:
 
     def drop_unused(self, stored: Collection[Node] = ()) -> None:
         """Drop the nodes that no output needs. The `stored` ones go too, and need no inputs."""
-        needed: set[Node] = set()
-        pending = list(self.outputs)
-        while pending:
-            node = pending.pop().producer
-            if node is not None and node not in needed and node not in stored:
-                needed.add(node)
-                pending += node.reads
-        self._keep(needed)
+        self._keep(nodes_behind(self.outputs, stored))
 
     def insert(self, nodes: Sequence[Node], before: Node | None) -> None:
         """Add nodes in front of one of this graph's own, or with None at its end."""

@@ -51,12 +51,25 @@ class TensorBuilder(Emitter):
         """Demand that two sizes are equal, and return the one that is better known.
 
         This is how a weight fixes a dynamic axis of an input, and how an `open_size` is settled.
+        If the sizes stay dynamic, the file fails in the runtime where they differ.
         """
         if a != b and is_static(a, b):
             raise ShapeError(f"{what} must be equal, and are {a} and {b}. {_CHECK_SHAPES}")
         if a != b:
             self._draft.equations.append(Equation(a, b, self._draft.place))
+            self._draft.demand(a, b, is_exact=True)
         return min(a, b, key=_vagueness)
+
+    def need_size(self, size: Size, at_least: Size, otherwise: str) -> None:
+        """Demand a lowest size. If no input can give it, refuse with the message `otherwise`.
+
+        If only some inputs can, the file fails in the runtime on the others.
+        """
+        lowest, highest = bounds(size - at_least)
+        if highest < 0:
+            raise ShapeError(otherwise)
+        if lowest < 0:
+            self._draft.demand(size, at_least, is_exact=False)
 
     def need_shape(self, x: Value, shape: Sequence[Size | None], what: str = "its input") -> Shape:
         """Demand a shape, as `same_size` does for each axis, and return it. None is any size."""
@@ -155,11 +168,9 @@ class TensorBuilder(Emitter):
         """Take `length` items from `start` on. Unlike a slice, they must lie within the axis."""
         axis = self.axis(x, axis)
         size = x.shape[axis]
-        if min(bounds(n)[1] for n in (start, length, size - start - length)) < 0:
-            raise ShapeError(
-                f"{length} items from {start} on do not lie within axis {axis} of {x}. "
-                + _CHECK_SHAPES
-            )
+        outside = f"{length} items from {start} on do not lie within axis {axis} of {x}."
+        for part in (start, length, size - start - length):
+            self.need_size(part, 0, f"{outside} {_CHECK_SHAPES}")
         if length == size:
             return x
         end = start + length
@@ -240,6 +251,9 @@ class TensorBuilder(Emitter):
             raise ShapeError(f"{x} cannot be broadcast to {list(shape)}. {_CHECK_SHAPES}")
         if x.shape == tuple(shape):
             return x
+        for old, new in zip(padded, shape):
+            if isinstance(old, Dim) and bounds(new)[0] > 0:  # Expand would broadcast `new` too.
+                self.need_size(new, old, f"{x} cannot be broadcast to {list(shape)}.")
         target = [
             1 if isinstance(new, Dim) and new == old else new for old, new in zip(padded, shape)
         ]
@@ -272,12 +286,13 @@ class TensorBuilder(Emitter):
 
         def build(step: Value, going: Value, *carried: Value) -> list[Value]:
             results = list(body(step, *carried))
-            return [going, *results] if condition is None else results
+            results = [going, *results] if condition is None else results
+            for before, after in zip(state, results[1:]):
+                self.need_shape(self.as_value(after), before.shape, "the state of its loop")
+            return results
 
         types = [(value.dtype, value.shape) for value in state]
         graph = self.subgraph(build, (np.int64, ()), (bool, ()), *types)
-        for before, after in zip(state, graph.outputs[1:]):
-            self.need_shape(after, before.shape, "the state of its loop")
         steps = count if condition is None and not isinstance(count, Value) else None
         stacked = [(t, (steps, *shape)) for t, shape in graph.output_types[1 + len(state) :]]
         going = True if condition is None else condition

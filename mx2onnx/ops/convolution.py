@@ -28,7 +28,7 @@ def convolution(
     x, weight = channels_first(g, x, layout), channels_first(g, weight, layout)
     _, per_group, *_ = g.need_shape(weight, [num_filter, None, *kernel], "its weight")
     g.same_size(x.shape[1], per_group * num_group, f"the channels of {x} and those of its weight")
-    window.check_fits(x)
+    window.positions(x.shape[2:])  # It refuses an input that is too small.
     bias = checked_bias(g, bias, no_bias, num_filter)
     y = g.Conv(x, weight, bias, group=num_group, **window.attributes())
     return in_layout(g, g.with_shape(y, [None, num_filter, *[None] * len(kernel)]), layout)
@@ -89,8 +89,8 @@ def deconvolution(
         x, weight, bias, group=num_group, output_padding=lengthening, **window.attributes()
     )
     y = g.with_shape(y, [None, num_filter, *[None] * len(kernel)])
-    if any(is_static(size) and size < 1 for size in y.shape[2:]):
-        raise ShapeError(f"its pad {window.pad} leaves nothing of {x}. Give a larger input.")
+    for size in y.shape[2:]:
+        g.need_size(size, 1, f"its pad {window.pad} leaves nothing of {x}. Give a larger input.")
     for axis, (extra, size) in enumerate(zip(surplus, target_shape), 2):
         y = g.narrow(y, axis, (extra + 1) // 2, size)
     return in_layout(g, y, layout)

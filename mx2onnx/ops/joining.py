@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..graph.shapes.sizes import bounds
 from ..limits import OUTPUTS_OF_A_NODE
-from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
+from . import Builder, ExportError, Ints, Size, Value, register
 from .common.shapes import at_least, ravel
 
 
@@ -78,8 +77,8 @@ def split_v2(
         lengths.append(size - sum(lengths))
     else:
         lengths = [stop - start for start, stop in zip(indices, [*indices[1:], size])]
-    if any(bounds(length)[1] < 0 for length in lengths):
-        raise ShapeError(f"{x} cannot be split at {indices}. Check the inputs' shapes.")
+        for length in lengths:
+            g.need_size(length, 0, f"{x} cannot be split at {indices}. Check the inputs' shapes.")
     parts = g.split(x, axis, lengths)
     return [g.squeeze(part, axis) for part in parts] if squeeze_axis else parts
 

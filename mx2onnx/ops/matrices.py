@@ -76,7 +76,10 @@ def sum_log_diagonal(g: Builder, a: Value) -> Value:
 
 @register("_linalg_extractdiag")
 def extract_diagonal(g: Builder, a: Value, *, offset: int = 0) -> Value:
-    order_of(g, a)
+    order = order_of(g, a)
+    if offset:
+        outside = f"its offset {offset} lies outside {a}. Give a larger input."
+        g.need_size(order, abs(offset) + 1, outside)
     return diagonal(g, a, offset)
 
 
@@ -101,8 +104,7 @@ def _is_upper(offset: int, lower: bool) -> bool:
 def extract_triangle(g: Builder, a: Value, *, offset: int = 0, lower: bool = True) -> Value:
     order = order_of(g, a)
     side = order - abs(offset)
-    if isinstance(side, int) and side < 1:
-        raise ShapeError(f"its offset {offset} lies outside {a}. Give a larger input.")
+    g.need_size(side, 1, f"its offset {offset} lies outside {a}. Give a larger input.")
     items = g.arange(order)
     is_inside = g.Less(items + (abs(offset) - 1), items[:, None])
     positions = g.NonZero(g.reshape(is_inside, [order * order]))[0]
@@ -120,6 +122,9 @@ def make_triangle(g: Builder, x: Value, *, offset: int = 0, lower: bool = True) 
         columns = g.arange(side)
     else:
         columns = g.Range(0, g.cast(g.Sqrt(g.as_value(2 * count, np.float32)), np.int64), 1)
+        # This Reshape changes nothing, but it fails unless the values fill a triangle.
+        filled = [*x.shape[:-1], columns.size * (columns.size + 1) // 2]
+        x = g.with_shape(g.Reshape(x, filled), x.shape)
     rows = columns[:, None]
     is_outside = g.Less(rows, columns)
     values = g.Gather(x, rows * (rows + 1) / 2 + columns, axis=x.rank - 1)

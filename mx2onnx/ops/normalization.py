@@ -152,6 +152,7 @@ def group_norm(
         raise ShapeError(
             f"the channels of {x} do not divide into {num_groups} groups. Check its shape."
         )
+    g.same_size(channels % num_groups, 0)
     groups = g.reshape(x, [batch, num_groups, product(x.shape[1:]) // num_groups])
     if g.mxnet_version >= (2, 0, 0):
         _check_vectors(g, channels, gamma, beta)

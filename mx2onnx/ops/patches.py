@@ -20,6 +20,7 @@ def im2col(
     """MXNet runs it in two dimensions only."""
     window = Window.of(kernel, stride, dilate, pad)
     g.need_rank(x, 4)
+    window.need_fit(g, x.shape[2:])
     counts = window.positions(x.shape[2:])
     y = g.Pad(x, [0, 0, *window.pad] * 2) if any(window.pad) else x
     for i in (1, 0):
@@ -77,7 +78,7 @@ def correlation(
     g.need_rank(a, 4)
     batch, _, *sizes = g.need_shape(b, a.shape, "its second input")
     height, width = (size + 2 * (pad_size - max_displacement) for size in sizes)
-    Window.of((kernel_size,) * 2).positions((height, width))
+    Window.of((kernel_size,) * 2).need_fit(g, (height, width))
     radius, unused = divmod(max_displacement, stride2)
     side = 2 * radius + 1
 

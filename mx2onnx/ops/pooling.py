@@ -167,7 +167,7 @@ def _overhang(g: Builder, x: Value, window: Window, convention: str) -> list[int
         if any(window.pad):
             raise ExportError("the 'same' convention takes no `pad`. Check the symbol file.")
     if convention != "original":
-        window.check_fits(x)
+        window.need_fit(g, x.shape[2:])
     overhang = []
     for size, kernel, stride, pad in zip(x.shape[2:], window.kernel, window.stride, window.pad):
         most = {"valid": 1, "full": stride, "same": kernel, "original": min(kernel, stride)}

@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 
 from ..graph.schemas import NEAREST_RESIZE
-from ..graph.shapes.sizes import is_static
 from ..limits import check_constant
-from . import Builder, ExportError, ShapeError, Size, Value, register
+from . import Builder, ExportError, Size, Value, register
 from .common.resizing import resize
 
 # Multiplying a size by a multiple of 1/256 is exact in float32.
@@ -47,10 +46,9 @@ def upsampling(
     height, width = (size * scale for size in inputs[0].shape[2:])
     parts = []
     for x in inputs:
-        if is_static(height, width, *x.shape[2:]):
-            factor = height // x.shape[2]
-            if (height, width) != (x.shape[2] * factor, x.shape[3] * factor):
-                raise ShapeError(f"{x} does not scale to {height} by {width}. Check its shape.")
+        factor = height // x.shape[2]
+        for size, target in zip(x.shape[2:], (height, width)):
+            g.same_size(size * factor, target, f"a whole multiple of {x} and the result's size")
         parts.append(resize(g, x, [height, width], **NEAREST_RESIZE))
     if multi_input_mode == "concat":
         return g.concat(parts, 1)
@@ -96,8 +94,9 @@ def bilinear_resize(
             odd = size % 2 if mode == "odd_scale" else 0
             scaled = _scaled(g, size - odd, scale)
             sizes.append(scaled if odd == 0 else scaled + odd)
-    if any(isinstance(size, int) and size < 1 for size in sizes):
-        raise ShapeError(f"it would resize {x} to {list(sizes)}. Give a larger input.")
+    for new in sizes:
+        if not isinstance(new, Value):
+            g.need_size(new, 1, f"it would resize {x} to {list(sizes)}. Give a larger input.")
     fixed = [size for size in sizes if isinstance(size, int)]
     if align_corners and len(fixed) == 2 and _shrinks_inexactly(x, fixed):
         for axis, count in enumerate(fixed, 2):

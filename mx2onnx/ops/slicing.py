@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from ..graph.shapes.sizes import bounds
-from . import Builder, ExportError, Ints, ShapeError, Size, Value, register
+from . import Builder, ExportError, Ints, Size, Value, register
 from .common.dtypes import converted
 from .common.shapes import grid
 
@@ -36,6 +36,9 @@ def slice_axis(g: Builder, x: Value, *, axis: int, begin: int, end: int | None) 
     stop: Size = size
     if end is not None:
         stop = end + size if end < 0 else end
+    if bounds(size)[0] > 0:  # MXNet allows an empty result only from an empty axis.
+        nothing = f"nothing lies from {begin} to {end} on axis {axis} of {x}. Give a larger input."
+        g.need_size(stop - start, 1, nothing)
     return g.narrow(x, axis, start, stop - start)
 
 
@@ -48,8 +51,8 @@ def slice_like(g: Builder, x: Value, like: Value, *, axes: Ints | None = ()) -> 
     for given_axis in axes or range(x.rank):
         axis = g.axis(x, given_axis)
         shape[axis] = like.shape[g.axis(like, axis)]
-        if bounds(x.shape[axis] - shape[axis])[1] < 0:
-            raise ShapeError(f"{like} exceeds {x} on axis {axis}. Check the inputs' shapes.")
+        too_long = f"{like} exceeds {x} on axis {axis}. Check the inputs' shapes."
+        g.need_size(x.shape[axis], shape[axis], too_long)
     cut = [axis for axis in range(x.rank) if shape[axis] != x.shape[axis]]
     if not cut:
         return x

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ..limits import check_constant
-from . import Builder, DType, ExportError, Floats, Ints, ShapeError, Value, register
+from . import Builder, DType, ExportError, Floats, Ints, Value, register
 from .common.dtypes import is_float, need_integers
 from .common.indices import sums_by_bin
 from .common.reductions import (
@@ -35,8 +35,8 @@ def variance(
     """The mean and the deviations have the type of the data, even if that is an integer."""
     axes = numpy_axes(g, x, axis)
     count = count_along(x, axes)
-    if isinstance(count, int) and 0 < count < ddof:
-        raise ShapeError(f"ddof={ddof} exceeds its {count} values. Give a larger input.")
+    if count != 0 and ddof > 1:
+        g.need_size(count, ddof, f"ddof={ddof} exceeds its {count} values. Give a larger input.")
     return mean(g, squared_deviations(g, x, axes), axes, keepdims, dtype, ddof)
 
 

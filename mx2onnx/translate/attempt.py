@@ -11,6 +11,7 @@ import numpy as np
 from .. import registry
 from ..errors import ConverterError, ExportError, OpsetError
 from ..graph.draft import Draft
+from ..graph.guards import guarded
 from ..graph.ir import Value
 from ..graph.shapes.equations import Equation
 from ..graph.shapes.sizes import Atom, Shape, Size, of_atom, substitute
@@ -77,6 +78,14 @@ class Attempt:
                 op=entry.layer.place.op,
             )
         return values[entry.output]
+
+    def guarded_outputs(self, heads: Sequence[Entry]) -> list[Value]:
+        """The heads' values, made to fail in the runtime at the sizes that the layers reject."""
+        outputs = [self.value_of(head) for head in heads]
+        computed = [index for index, head in enumerate(heads) if not head.layer.is_variable]
+        if self.error or not computed:
+            return outputs
+        return guarded(self._builder, self.draft, outputs, carrier=computed[0])
 
     def name_of(self, entry: Entry) -> str:
         """The name that MXNet's `list_outputs()` gives it."""

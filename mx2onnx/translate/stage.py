@@ -1,16 +1,16 @@
 """From a plan to its translation: the best attempt, its outputs' names, and what to warn about."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ..errors import ExportError, OpsetError
 from ..graph.draft import Draft
 from ..graph.names import Names
 from ..graph.schemas import NEWEST_OPSET, OLDEST_OPSET
-from ..graph.shapes.sizes import Atom
 from ..prepare import Plan
 from ..read.symbol import Entry, Layer, with_subgraphs
 from .attempt import Attempt
+from .axis_warnings import axis_warnings
 from .known_inputs import best_attempt
 from .translation import Translation
 from .weight_types import with_fitting_weights
@@ -39,7 +39,7 @@ def _translation(
     plan: Plan, attempt: Attempt, heads: Sequence[Entry], problems: Sequence[str] = ()
 ) -> Translation:
     draft, graph = attempt.draft, attempt.draft.graph
-    graph.outputs = [attempt.value_of(head) for head in heads]
+    graph.outputs = attempt.guarded_outputs(heads)
     graph.link()
     return Translation(
         plan,
@@ -51,7 +51,7 @@ def _translation(
         restrictions=attempt.restrictions(),
         dynamic_sizes=frozenset(draft.scopes[0].sources),
         plugins=sorted({c.owner for c in attempt.converters_used if not c.is_built_in}),
-        warnings=list(_dynamic_axis_warnings(plan, attempt)),
+        warnings=axis_warnings(plan, attempt, heads),
         problems=list(problems),
     )
 
@@ -114,23 +114,3 @@ def _with_working_opset(plan: Plan, error: OpsetError) -> OpsetError:
         f"pass opset={opset} (--opset {opset}).",
     )
     return error
-
-
-def _dynamic_axis_warnings(plan: Plan, attempt: Attempt) -> Iterator[str]:
-    """Only for the axes that the user asked to be dynamic."""
-    restricted = attempt.restrictions()
-    for name, shape in plan.shapes.items():
-        for axis, size in enumerate(shape):
-            if isinstance(size, int):
-                continue
-            atom = Atom(size or f"{name}_{axis}", "input")
-            label = f"axis {axis} of {name!r}" if size is None else f"the axis {size!r}"
-            if atom in attempt.fixed and isinstance(attempt.fixed[atom][0], int):
-                value, equation = attempt.fixed[atom]
-                yield f"{equation.place} fixes {label} at {value}, so it is not dynamic."
-            elif atom in restricted:
-                equation = restricted[atom]
-                yield (
-                    f"{equation.place} runs only where {equation.left} = {equation.right}, so "
-                    f"{label} is dynamic in the file, but takes only some sizes."
-                )

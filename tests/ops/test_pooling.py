@@ -43,7 +43,8 @@ def test_the_usual_maximum_is_one_node_whatever_the_size(make_case):
     features = layer("Convolution", *operands, kernel=(1, 1), num_filter=2)
     case = make_case("Pooling", features, kernel=(3, 3), stride=(2, 2), **FULL)
     for dynamic, pads in ((None, [0, 0, 1, 0]), (True, [0, 0, 1, 1])):
-        _, node = case.run(dynamic).model.graph.node
+        nodes = case.run(dynamic).model.graph.node
+        _, node = (node for node in nodes if "size_check" not in node.name)
         attributes = {attribute.name: attribute for attribute in node.attribute}
         assert attributes["pads"].ints == pads
         assert "ceil_mode" not in attributes

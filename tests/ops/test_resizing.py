@@ -68,6 +68,6 @@ def test_misfits(refused):
     x = floats(1, 1, 4, 4)
     refused("do not lie within", "Crop", x, h_w=(3, 3), offset=(2, 0))
     refused("neither", "Crop", x)
-    refused("does not scale", "UpSampling", x, floats(1, 1, 3, 3), scale=2, sample_type="nearest")
+    refused("whole multiple", "UpSampling", x, floats(1, 1, 3, 3), scale=2, sample_type="nearest")
     refused("needs both", RESIZE, x, scale_height=2)
     refused("larger input", RESIZE, x, scale_height=0.1, scale_width=1)

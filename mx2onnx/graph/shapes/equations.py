@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...errors import ExportError, Place, ShapeError
 from .sizes import Atom, Dim, Size, exact_quotient, of_atom, substitute, symbols_in
 
-_LARGEST_SIZE = 2**31
+LARGEST_SIZE = 2**31
 _MOST_ROOTS = 256
 
 
@@ -52,7 +52,7 @@ class Equation:
                 return (free[0], value) if value * slope + rest == 0 else None
         if len(atoms) == 1 and self.restricted():
             for rising in (difference, -difference):
-                if _never_falls(rising):
+                if never_falls(rising):
                     return self._only_root(rising, atoms[0], others)
         return None
 
@@ -62,7 +62,7 @@ class Equation:
         def at(size: int) -> int:
             return int(substitute(rising, {atom: size}))
 
-        sizes = range(1, _LARGEST_SIZE)
+        sizes = range(1, LARGEST_SIZE)
         roots = sizes[bisect.bisect_left(sizes, 0, key=at) : bisect.bisect_right(sizes, 0, key=at)]
         if not roots:
             raise self._impossible()
@@ -81,12 +81,12 @@ class Equation:
         ).at(self.place)
 
 
-def _never_falls(size: Size) -> bool:
+def never_falls(size: Size) -> bool:
     if not isinstance(size, Dim):
         return True
     return all(
         factor > 0
-        and all(_never_falls(argument) for atom in atoms for argument in atom.arguments)
+        and all(never_falls(argument) for atom in atoms for argument in atom.arguments)
         and all(atom.kind != "//" or isinstance(atom.arguments[1], int) for atom in atoms)
         for atoms, factor in size.terms.items()
         if atoms

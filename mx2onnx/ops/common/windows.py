@@ -50,13 +50,16 @@ class Window(NamedTuple):
         parts = zip(sizes, self.pad, self.reach, self.stride)
         counts = [(size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in parts]
         if any(is_static(count) and count < 1 for count in counts):
-            raise ShapeError(
-                f"its kernel {self.kernel} exceeds {list(sizes)}. Give a larger input."
-            )
+            raise ShapeError(self._misfit(sizes))
         return counts
 
-    def check_fits(self, x: Value) -> None:
-        self.positions(x.shape[2:])
+    def need_fit(self, g: Builder, sizes: Shape) -> None:
+        """Make the file fail where the window does not fit. ONNX's Conv does so by itself."""
+        for size, pad, reach in zip(sizes, self.pad, self.reach):
+            g.need_size(size + 2 * pad, reach, self._misfit(sizes))
+
+    def _misfit(self, sizes: Shape) -> str:
+        return f"its kernel {self.kernel} exceeds {list(sizes)}. Give a larger input."
 
 
 def channels_first(g: Builder, x: Value, layout: Layout) -> Value:

@@ -112,6 +112,7 @@ def _check(
             f"its {filters} filters must divide into {groups} groups, and its {channels} channels "
             f"into {offset_groups} deformable groups. Check the symbol file."
         )
+    window.need_fit(g, x.shape[2:])
     sizes = window.positions(x.shape[2:])
     taps = window.kernel[0] * window.kernel[1]
     g.need_shape(offset, [batch, 2 * taps * offset_groups, *sizes], "its offset")
