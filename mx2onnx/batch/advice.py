@@ -58,6 +58,8 @@ def next_command(result: ModelResult, output: os.PathLike[str], settings: Settin
         return None
     model = ["mx2onnx", _as_argument(result.source)]
     keywords = {**settings.export_keywords, **(settings.verifying or {})}
+    if isinstance(keywords.get("sample"), Mapping):  # The command takes only a file.
+        keywords["sample"] = "FILE.npz"
     options = [*_as_flags(keywords), *settings.plugin_flags]
     must_verify = settings.verifying is not None or result.output is not None
     writing = ["-o", _as_argument(output), *(["--verify"] if must_verify else [])]

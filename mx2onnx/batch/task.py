@@ -130,19 +130,17 @@ class Worker:
         from ..verification.verify import verify  # Only now: a plain export does not need it.
 
         assert result.output is not None and self._settings.verifying is not None
-        not_compared = dataclasses.replace(
-            result, status="exported", blockers=(advice.NOT_COMPARED,)
-        )
+        unproven = dataclasses.replace(result, status="exported", blockers=(advice.NOT_COMPARED,))
         try:
             report = verify(source, None, result.output, **self._settings.verifying)
         except ExportError as error:
-            return dataclasses.replace(not_compared, verification=f"Nothing was compared: {error}")
+            return dataclasses.replace(unproven, verification=f"Nothing was compared: {error}")
         if report.ok:
             result = dataclasses.replace(result, status="verified", blockers=())
         elif report.failed:
             result = dataclasses.replace(result, status="mismatch", blockers=(advice.MISMATCH,))
         else:
-            result = not_compared
+            result = unproven
         return dataclasses.replace(result, verification=str(report))
 
 

@@ -101,7 +101,8 @@ def _advice(model: MXNetModel, missing: Sequence[str], found: Collection[str]) -
             f"    net.load_parameters({model.source.params_label!r})\n"
             '    mx2onnx.export(net, shapes=("N", 3, 224, 224))  # with your input\'s shape\n'
             'or, after `net.hybridize()` and one forward pass, `net.export("model")`, which '
-            "writes a symbol file and a params file that match."
+            "writes a symbol file and a params file that match. The command takes a function that "
+            "builds the block: --block FILE.py:FUNCTION PARAMS."
         )
     clue = ""
     if stored and not found:

@@ -30,7 +30,7 @@ class MXNetModel:
 def read(source: Source) -> MXNetModel:
     symbol = read_symbol(source.symbol, source.symbol_label)
     if isinstance(source.params, Path):
-        arrays = read_params(source.params, source.resources)
+        arrays = read_params(source.params, source.resources, source.params_label)
     else:
         arrays = {name: _tensor(name, array) for name, array in (source.params or {}).items()}
     by_variable = {v: arrays[name] for name, v in source.stored_names.items() if name in arrays}

@@ -29,12 +29,15 @@ _DENSE, _ROW_SPARSE, _CSR = 0, 1, 2
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
-def read_params(path: str | os.PathLike[str], resources: contextlib.ExitStack) -> dict[str, Tensor]:
+def read_params(
+    path: str | os.PathLike[str], resources: contextlib.ExitStack, label: str | None = None
+) -> dict[str, Tensor]:
     """The file's arrays under their stored names, `arg:` and `aux:` included.
 
-    Their values can be read until `resources` is closed.
+    Their values can be read until `resources` is closed. Messages call the file `label`, if it is a
+    copy of an archive's member.
     """
-    held = HeldFile(Path(path), resources.enter_context(open_file(Path(path), "params")))
+    held = HeldFile(Path(label or path), resources.enter_context(open_file(Path(path), "params")))
     with _checked_reading(held):
         start = held.file.read(512)
         if start.startswith(PARAMS_MAGIC):

@@ -90,7 +90,8 @@ def files_of(path: str, epoch: int | None, browser: Browser) -> ModelFiles:
 def _models_in(folder: Item, names: tuple[str, ...]) -> list[Found]:
     graphs = graphs_in(folder)
     found = [Found(graph.label, (*names, _name_of(graph))) for graph in graphs]
-    if not any(map(gluonts.is_network, graphs)):
+    # Sockeye keeps a copy of its model's last params in a folder of that name.
+    if not any(map(gluonts.is_network, graphs)) and folder.name != "training_state":
         orphans = layout_of(folder).without_symbol()
         found += [Found(params.label, (*names, prefix)) for prefix, params in orphans.items()]
     return found

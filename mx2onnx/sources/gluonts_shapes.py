@@ -121,7 +121,14 @@ def _add_observed(fields: Fields, step: Step) -> None:
 
 
 def _add_time_features(fields: Fields, step: Step) -> None:
-    fields[step["output_field"]] = (len(step["time_features"]), None)
+    rows = [_rows_of_time_feature(feature["class"]) for feature in step["time_features"]]
+    fields[step["output_field"]] = (None if None in rows else sum(filter(None, rows)), None)
+
+
+def _rows_of_time_feature(name: str) -> int | None:
+    if not name.startswith("gluonts."):
+        return None
+    return 2 if name.endswith(".FourierDateFeatures") else 1  # That one is a cosine and a sine.
 
 
 def _add_one_feature(fields: Fields, step: Step) -> None:
@@ -137,7 +144,7 @@ def _add_dimension_indicator(fields: Fields, step: Step) -> None:
 
 
 def _add_scale(fields: Fields, step: Step) -> None:
-    fields[step.get("scale_field", "scale")] = (1,)
+    fields[step.get("scale_field", step.get("scale", "scale"))] = (1,)
 
 
 def _add_distribution(fields: Fields, step: Step) -> None:
@@ -229,6 +236,7 @@ _RULES: dict[str, Callable[[Fields, Step], None]] = {
     "ForkingSequenceSplitter": _split_forking,
     "InstanceSplitter": _split,
     "QuantizeMeanScaled": _add_scale,
+    "QuantizeScaled": _add_scale,
     "RemoveFields": _remove,
     "RenameFields": _rename,
     "SetField": _set,
