@@ -15,6 +15,7 @@ from ..errors import (
     ShapeError,
 )
 from ..inspection import Inspection
+from ..prepare.our_plugins import plugin_advice
 from .results import ModelResult
 from .settings import Settings
 
@@ -72,6 +73,8 @@ def next_command(result: ModelResult, output: os.PathLike[str], settings: Settin
         fix = ["--block", "FILE.py:FUNCTION", "--mxnet-python", "PYTHON"]
     elif {WHICH_PARAMS, _MISSING_WEIGHTS} & {*result.blockers}:
         fix = ["PARAMS"]
+    elif unsupported and plugin_advice(result.error.op or ""):
+        fix = []  # The error says which package to install first.
     elif unsupported and result.error.op not in registry.refusals():
         fix = ["--plugin", "FILE.py"]
     else:

@@ -8,6 +8,12 @@ refuse(
     "with --outputs, or export the deploy symbol.",
 )
 refuse(
+    """Custom:BoxAnnotatorOHEM Custom:MaskOutput Custom:bbox_target Custom:proposal_annotator
+    Custom:proposal_target ProposalMaskTarget ProposalTarget ProposalTarget_v2""",
+    "It is a detection toolkit's training layer, and needs the true boxes or masks. Save the "
+    "toolkit's test symbol, and export that with these params.",
+)
+refuse(
     """_NoGradient _adabelief_update _adamw_update _contrib_group_adagrad_update _grad_add
     _identity_with_attr_like_rhs _mp_adabelief_update _mp_adamw_update _multi_adabelief_update
     _multi_adamw_update _multi_lamb_update _multi_lans_update _multi_mp_adabelief_update

@@ -6,16 +6,17 @@ from .. import registry
 from ..errors import ExportError
 from ..graph.names import Names
 from ..read.symbol import Layer
+from .our_plugins import plugin_advice
 from .skeleton import skeleton
 
 
 def error(source: str, layers: Sequence[Layer], graph: Sequence[Layer]) -> ExportError:
     """`graph` holds the layers that may use their outputs."""
-    unknown: dict[str, list[Layer]] = {}  # By operator. A plugin is the answer to these.
+    unknown: dict[str, list[Layer]] = {}  # By operator. A new plugin is the answer to these.
     refused: dict[str, list[Layer]] = {}  # By the reason, which says what to do.
     for layer in layers:
         op = registry.operator_of(layer)
-        if reason := registry.refusals().get(op):
+        if reason := registry.refusals().get(op) or plugin_advice(op):
             refused.setdefault(reason, []).append(layer)
         else:
             unknown.setdefault(op, []).append(layer)

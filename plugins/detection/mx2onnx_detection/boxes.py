@@ -36,7 +36,7 @@ def base_anchors(
     return (stride - 1) / 2 + np.hstack([-reach, reach])
 
 
-def cells(g: Builder, maps: Value, kinds: int) -> Value:
+def cells_of(g: Builder, maps: Value, kinds: int) -> Value:
     """The (x, y) of the cell of each anchor, where a cell has `kinds` of them."""
     _, _, height, width = g.need_shape(maps, [None] * 4)
     xs = g.broadcast_to(g.arange(width, maps.dtype)[:, None], [height, width, kinds])
@@ -46,7 +46,7 @@ def cells(g: Builder, maps: Value, kinds: int) -> Value:
 
 def anchors_over(g: Builder, maps: Value, base: np.ndarray, stride: int) -> Value:
     """Repeat the anchors of the first cell in every cell, and return them as [anchors, 4]."""
-    origins, count = cells(g, maps, 1) * stride, maps.shape[2] * maps.shape[3]
+    origins, count = cells_of(g, maps, 1) * stride, maps.shape[2] * maps.shape[3]
     anchors = g.concat([origins, origins], -1)[:, None] + g.constant(base, maps.dtype)
     return g.reshape(anchors, [count * len(base), 4])
 
@@ -68,7 +68,7 @@ def extents(boxes: Value) -> Value:
     return boxes[..., 2:] - boxes[..., :2] + 1
 
 
-def areas(boxes: Value) -> Value:
+def areas_of(boxes: Value) -> Value:
     return extents(boxes)[..., 0] * extents(boxes)[..., 1]
 
 
@@ -95,12 +95,12 @@ def either(g: Builder, flags: Value) -> Value:
     return g.Or(flags[..., 0], flags[..., 1])
 
 
-def is_padding(g: Builder, maps: Value, kinds: int, stride: int, im_info: Value) -> Value:
+def in_padding(g: Builder, maps: Value, kinds: int, stride: int, im_info: Value) -> Value:
     """Which anchors lie in a cell that the image does not fill."""
-    return either(g, g.Greater(cells(g, maps, kinds) + 1, image_sizes(g, im_info) / stride))
+    return either(g, g.Greater(cells_of(g, maps, kinds) + 1, image_sizes(g, im_info) / stride))
 
 
-def is_small(g: Builder, boxes: Value, least: Value) -> Value:
+def too_small(g: Builder, boxes: Value, least: Value) -> Value:
     """`least` has the shape [images, 1]."""
     return either(g, g.Less(extents(boxes), least[..., None]))
 
@@ -157,7 +157,9 @@ def one_hot(g: Builder, scores: Value, classes: Value, count: int) -> Value:
     return g.with_shape(g.Where(is_its_class, scores[..., None], 0), [*scores.shape, count])
 
 
-def levels_of(inputs: tuple[Value, ...], strides: tuple[int, ...]) -> list[tuple[int, Value, Value]]:
+def levels_of(
+    inputs: tuple[Value, ...], strides: tuple[int, ...]
+) -> list[tuple[int, Value, Value]]:
     """Pair up a pyramid's inputs: each level's scores, then each level's deltas, then im_info."""
     count = len(strides)
     if not count or len(inputs) != 2 * count + 1:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mx2onnx import Builder, ExportError, Ints, Value, register
 
-from . import boxes as b
+from .boxes import areas_of, zeroed
 
 # Mask R-CNN's layer pools a region at a stride if the root of its area is at least this.
 _LEAST_SIDE = {32: 448, 16: 224, 8: 112, 4: 0}
@@ -26,7 +26,7 @@ def fpn_roi_pooling(
     with_deformable: str = "False",
     output_dim: int = 256,
 ) -> Value:
-    """The inputs are each level's maps, then perhaps each one's offset weight and bias, and rois."""
+    """The inputs are the levels' maps, then perhaps each one's offset weight and bias, and rois."""
     count, is_deformable = len(feat_strides), with_deformable == "True"
     if not count or len(inputs) != (3 if is_deformable else 1) * count + 1:
         raise ExportError(f"its {len(inputs)} inputs do not fit {count} strides. Check the symbol.")
@@ -38,7 +38,12 @@ def fpn_roi_pooling(
         if not is_deformable:
             return g.call("ROIPooling", maps, rois, pooled_size=(_BINS, _BINS), spatial_scale=scale)
         op = "_contrib_DeformablePSROIPooling"
-        attrs = {"group_size": 1, "pooled_size": _BINS, "sample_per_part": 4, "spatial_scale": scale}
+        attrs = {
+            "group_size": 1,
+            "pooled_size": _BINS,
+            "sample_per_part": 4,
+            "spatial_scale": scale,
+        }
         plain = g.call(op, maps, rois, no_trans=True, output_dim=_OFFSET_CHANNELS, **attrs)
         weight, bias = inputs[count + 2 * level : count + 2 * level + 2]
         offsets = g.call("FullyConnected", plain, weight, bias, num_hidden=2 * _BINS**2)
@@ -47,7 +52,7 @@ def fpn_roi_pooling(
 
     g.need_shape(inputs[-1], [None, 5], "its regions")
     least_sides = [112 * 2**level for level in range(count - 1)]
-    levels = _levels(g, b.areas(inputs[-1][:, 1:]), least_sides)
+    levels = _levels(g, areas_of(inputs[-1][:, 1:]), least_sides)
     return _pooled_by_level(g, inputs[-1], levels, count, pool)
 
 
@@ -107,15 +112,15 @@ def assign_levels(
     roi_canonical_scale: int,
     roi_canonical_level: int,
 ) -> Sequence[Value]:
-    """Return the regions once for each stride, with zeros in place of those of the other strides."""
+    """Return the regions once for each stride, with zeros in place of the other strides'."""
     if not rcnn_stride or not set(rcnn_stride) <= {2**level for level in range(8)}:
         raise ExportError("its strides must be powers of 2, up to 128. Check the symbol file.")
     need_simpledet_boxes(g, rois, None)
     levels = np.log2(rcnn_stride)
     wanted = range(int(levels.min()) + 1, int(levels.max()) + 1)
     least_sides = [roi_canonical_scale * (2.0 ** (k - roi_canonical_level) - 1e-6) for k in wanted]
-    found = _levels(g, b.areas(rois), least_sides)
-    return tuple(b.zeroed(g, rois, g.Equal(found, int(level - levels.min()))) for level in levels)
+    found = _levels(g, areas_of(rois), least_sides)
+    return tuple(zeroed(g, rois, g.Equal(found, int(level - levels.min()))) for level in levels)
 
 
 def need_simpledet_boxes(g: Builder, rois: Value, batch: object) -> None:

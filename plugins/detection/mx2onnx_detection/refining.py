@@ -6,7 +6,7 @@ import numpy as np
 
 from mx2onnx import Builder, ExportError, Value, Weight, register
 
-from . import boxes as b
+from .boxes import best, clip, decode, extents, image_sizes, survivors, take, zeroed
 from .pooling import need_simpledet_boxes
 
 Four = tuple[float, float, float, float]
@@ -34,9 +34,9 @@ def box_parser(
     else:
         g.need_shape(cls_prob, [count, None], "its scores")
         chosen = _of_class(g, deltas, g.ArgMax(cls_prob[:, 1:], axis=1) + 1)
-    boxes = b.decode(g, rois[:, 1:], chosen * list(bbox_stds) + list(bbox_means))
+    boxes = decode(g, rois[:, 1:], chosen * list(bbox_stds) + list(bbox_means))
     if b_clip_boxes:
-        boxes = b.clip(g, boxes, b.image_sizes(g, im_info)[0])
+        boxes = clip(g, boxes, image_sizes(g, im_info)[0])
     return g.concat([rois[:, :1], boxes], 1)
 
 
@@ -49,8 +49,8 @@ def mask_roi(
     g.need_shape(cls_prob, [1, count, num_classes], "its scores")
     g.need_shape(deltas, [1, count, 4 * num_classes], "its deltas")
     *_, height, width = g.need_shape(image, [None] * 4, "its image")
-    boxes = b.decode(g, rois[:, 1:], _of_class(g, deltas[0], g.ArgMax(cls_prob[0], axis=1)))
-    return g.Pad(b.clip(g, boxes, g.as_value([width, height], boxes.dtype)), [0, 1, 0, 0])
+    boxes = decode(g, rois[:, 1:], _of_class(g, deltas[0], g.ArgMax(cls_prob[0], axis=1)))
+    return g.Pad(clip(g, boxes, g.as_value([width, height], boxes.dtype)), [0, 1, 0, 0])
 
 
 def _of_class(g: Builder, deltas: Value, classes: Value) -> Value:
@@ -78,10 +78,10 @@ def decode_boxes(
     moves = g.reshape(deltas, [batch, count, width // 4, 4]) * list(bbox_std) + list(bbox_mean)
     regions = rois[:, :, None]
     if bbox_decode_type == "xywh":
-        boxes = b.decode(g, regions, moves)
+        boxes = decode(g, regions, moves)
     else:
-        boxes = regions + moves * g.concat([b.extents(regions)] * 2, -1)
-    return g.reshape(b.clip(g, boxes, b.image_sizes(g, im_info)[:, None]), [batch, count, width])
+        boxes = regions + moves * g.concat([extents(regions)] * 2, -1)
+    return g.reshape(clip(g, boxes, image_sizes(g, im_info)[:, None]), [batch, count, width])
 
 
 @register("Custom:BboxPostProcessing", outputs=("post_score", "post_bbox_xyxy", "post_cls"))
@@ -105,16 +105,16 @@ def post_process(
     boxes = g.reshape(boxes, [batch * classes, count, 4])
     scores = g.reshape(g.move_axis(cls_prob[..., 1:], 2, 1), [batch * classes, count])
 
-    order, exists = b.best(g, g.Where(g.Greater(scores, min_det_score), scores, -np.inf), 0)
-    kept, exists = b.survivors(g, b.take(g, boxes, order), exists, nms_thr, most)
-    order = b.take(g, order, kept)
-    boxes = g.reshape(b.take(g, boxes, order), [batch, classes * most, 4])
-    scores = g.reshape(g.Where(exists, b.take(g, scores, order), -np.inf), [batch, classes * most])
+    order, exists = best(g, g.Where(g.Greater(scores, min_det_score), scores, -np.inf), 0)
+    kept, exists = survivors(g, take(g, boxes, order), exists, nms_thr, most)
+    order = take(g, order, kept)
+    boxes = g.reshape(take(g, boxes, order), [batch, classes * most, 4])
+    scores = g.reshape(g.Where(exists, take(g, scores, order), -np.inf), [batch, classes * most])
 
-    order, exists = b.best(g, scores, most)
+    order, exists = best(g, scores, most)
     ids = g.Where(exists, g.cast(order / most, scores.dtype), -1)
-    scores = b.zeroed(g, b.take(g, scores, order)[..., None], exists)
-    return scores, b.zeroed(g, b.take(g, boxes, order), exists), ids[..., None]
+    scores = zeroed(g, take(g, scores, order)[..., None], exists)
+    return scores, zeroed(g, take(g, boxes, order), exists), ids[..., None]
 
 
 @register("Custom:rpn_inv_normalize", outputs=("out_bbox_pred",))

@@ -75,4 +75,6 @@ def test_fcos(count, thresh):
     ordered = np.array([sorted(image, key=lambda row: -row[1]) for image in rows])
     scores = np.eye(81)[ordered[..., 0].astype(int)] * np.sqrt(ordered[..., 1:2].clip(1e-20, 1))
     expected = ordered[..., 2:], scores, ordered[..., :1]
-    roundtrip("Custom:get_batch_proposal", np.float32(rows), outputs=3, reference=lambda _: expected)
+    roundtrip(
+        "Custom:get_batch_proposal", np.float32(rows), outputs=3, reference=lambda _: expected
+    )

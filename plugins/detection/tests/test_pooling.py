@@ -74,7 +74,9 @@ def test_deformable_pooling():
 @pytest.mark.parametrize("count", [4, 2])
 def test_mask_rcnns_pooling(count):
     strides, maps = STRIDES[::-1][:count], pyramid(2)[::-1][:count]
-    rois = np.vstack([ROIS, np.float32([[0, 0, 0, 112, 112], [0, 9, 9, 9, 9], [0, 0, 0, 250, 300]])])
+    rois = np.vstack(
+        [ROIS, np.float32([[0, 0, 0, 112, 112], [0, 9, 9, 9, 9], [0, 0, 0, 250, 300]])]
+    )
 
     def pooled(box):
         side = np.sqrt((box[2:] - box[:2]).prod())

@@ -33,7 +33,9 @@ def pyramid(strides):
 @pytest.mark.parametrize("opset", [11, 17])
 def test_pyramid_proposal(changes, opset):
     strides, attrs = (4, 8, 16, 32, 64), {**SETTINGS, "rpn_min_size": 4, **changes}
-    expected = by_hand.pyramid_proposal(pyramid(strides), strides, [attrs["rpn_min_size"]] * 5, attrs)
+    expected = by_hand.pyramid_proposal(
+        pyramid(strides), strides, [attrs["rpn_min_size"]] * 5, attrs
+    )
     result = roundtrip(
         "Custom:pyramid_proposal",
         *pyramid(strides),
@@ -52,7 +54,9 @@ def test_each_level_has_its_own_least_size():
     roundtrip(
         "Custom:proposal_fpn",
         *pyramid(strides),
-        reference=lambda *inputs: by_hand.pyramid_proposal(inputs, strides, least_sizes, SETTINGS)[0],
+        reference=lambda *inputs: by_hand.pyramid_proposal(inputs, strides, least_sizes, SETTINGS)[
+            0
+        ],
         feat_stride=list(strides),
         rpn_min_size=least_sizes,
         **SETTINGS,
@@ -79,7 +83,9 @@ def test_simpledet_proposals(version, changes):
     inputs = one_level()
     if version == 2:
         inputs, attrs = (*inputs, np.float32([[30, 70], [0, 50]])), {**attrs, "filter_scales": True}
-    expected = by_hand.batched(functools.partial(by_hand.simpledet_proposal, version, attrs), *inputs)
+    expected = by_hand.batched(
+        functools.partial(by_hand.simpledet_proposal, version, attrs), *inputs
+    )
     op = f"_contrib_Proposal_v{version}"
     roundtrip(op, *inputs, reference=lambda *_: expected, output_score=True, outputs=2, **attrs)
 
@@ -91,7 +97,9 @@ def test_simpledets_own_proposal_is_asked_for_by_name(monkeypatch):
     with pytest.raises(mx2onnx.ExportError, match=f"--plugin {module}"):
         roundtrip("_contrib_DecodeBBox", proposal, floats(2, 90, 8), info, reference=lambda *_: [])
 
-    boxes, _ = by_hand.batched(functools.partial(by_hand.simpledet_proposal, 1, attrs), *one_level())
+    boxes, _ = by_hand.batched(
+        functools.partial(by_hand.simpledet_proposal, 1, attrs), *one_level()
+    )
     monkeypatch.delitem(sys.modules, module, raising=False)
     with mx2onnx.local_converters():
         importlib.import_module(module)

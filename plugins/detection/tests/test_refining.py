@@ -47,7 +47,9 @@ def test_mask_roi():
     roundtrip("Custom:mask_roi", *inputs, num_classes=3, reference=lambda *_: expected)
 
 
-@pytest.mark.parametrize(("kind", "is_agnostic"), [("xywh", True), ("xywh", False), ("xyxy", False)])
+@pytest.mark.parametrize(
+    ("kind", "is_agnostic"), [("xywh", True), ("xywh", False), ("xyxy", False)]
+)
 def test_decoding(kind, is_agnostic):
     rois, deltas, expected = boxes(2, 5), floats(2, 5, 12), np.zeros((2, 5, 3, 4))
     for image, row, label in np.ndindex(2, 5, 3):

@@ -67,8 +67,8 @@ def convolution(
     is_scaled = is_binary and scaling_mode == "forward"
     if scaling_factor or (is_packed and (is_scaled or num_group != 1)):
         raise ExportError(
-            "BMXNet itself does not support `scaling_factor`, nor groups or scaling with packed "
-            "weights. Check the symbol file, or export the model from before it was packed."
+            "it has `scaling_factor`, or groups or scaling with packed weights, which BMXNet's "
+            "kernels get wrong or ignore. Check the symbol file, or export the unpacked model."
         )
     g.need_rank(x, len(kernel) + 2)
     if is_packed:
@@ -178,9 +178,9 @@ def _bits(g: Builder, act_bit: int, weight_bit: int | None, is_packed: bool) -> 
         weight_bit = 1
         if act_bit != 1:
             g.warn(
-                "it has no weight_bit, so its weights get 1 bit, as in BMXNet's last version. The "
-                f"first versions gave them act_bit={act_bit}. If one of those saved the model, add "
-                "that weight_bit to the symbol file."
+                "it has no weight_bit, so its weights get 1 bit. Until January 2018, BMXNet gave "
+                f"them act_bit={act_bit}. If the model is that old, add that weight_bit to the "
+                "symbol file."
             )
     _check_bits(act_bit)
     _check_bits(weight_bit)

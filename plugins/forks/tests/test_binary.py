@@ -112,4 +112,6 @@ def test_only_the_weights_are_binary():
 )
 def test_refusals(match, attrs):
     with pytest.raises(ExportError, match=match):
-        roundtrip("QConvolution", IMAGES, weight(FILTERS), reference=lambda *_: [], **WINDOW | attrs)
+        roundtrip(
+            "QConvolution", IMAGES, weight(FILTERS), reference=lambda *_: [], **WINDOW | attrs
+        )
