@@ -1,5 +1,7 @@
 """Exporting without shapes."""
 
+import shlex
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ from models import Net, assert_same, classifier, run, signature
 
 import mx2onnx
 from mx2onnx.testing import floats
+from mx2onnx.translate.attempt import Attempt
 
 
 def inputs_of(net, shapes=None):
@@ -111,3 +114,45 @@ def test_sizes_that_are_meant_to_be_fixed_get_no_warning():
     features = net.conv("conv", net.var("data"), 3, 4)
     net.op("ROIPooling", "rois", features, net.var("boxes"), pooled_size=(7, 7), spatial_scale=1)
     inputs_of(net, {"data": ("N", 3, "H", "W"), "boxes": ("R", 5)})
+
+
+def refusal_of(net):
+    with pytest.raises(mx2onnx.ExportError) as caught:
+        inputs_of(net)
+    return caught.value
+
+
+@pytest.mark.parametrize(("name", "shape"), [("conv1_weight", (5, 3, 3, 3)), ("conv1_bias", (5,))])
+def test_a_weight_of_the_wrong_shape_is_blamed_and_not_the_input(name, shape):
+    net = classifier()
+    net.params[name] = floats(*shape)
+    message = str(refusal_of(net))
+    assert name in message and "4 axes" not in message and "--shape" not in message
+
+
+def test_a_suggested_shape_works(command, tmp_path):
+    per_step, together, pooled, ranged = Net(), Net(), Net(), Net()
+    per_step.dense("fc", per_step.var("steps"), 3, 4, flatten=False)
+    together.op("Concat", "both", together.var("a"), together.var("b"), dim=2)
+    pooled.op("Pooling", "pool", pooled.var("data"), global_pool=True)
+    ranged.op("squeeze", "all", ranged.conv("conv", ranged.var("data"), 1, 2))
+    for net in (per_step, together, pooled, ranged):
+        error = refusal_of(net)
+        assert error.flags and shlex.join(error.flags) in str(error)
+        assert command(*net.save(tmp_path), *error.flags)[0] == 0
+
+
+@pytest.mark.parametrize("joined_by", ["Concat", "add_n"])
+def test_the_work_grows_with_the_inputs_and_not_with_their_square(monkeypatch, joined_by):
+    calls = []
+    convert = Attempt._outputs_of
+    monkeypatch.setattr(Attempt, "_outputs_of", lambda *args: calls.append(1) or convert(*args))
+    counts = []
+    for inputs in (3, 30):
+        net = Net()
+        towers = [net.dense(f"fc{i}", net.var(f"x{i}"), 2 + i, 4) for i in range(inputs)]
+        net.op(joined_by, "all", *towers)
+        calls.clear()
+        assert inputs_of(net) == {f"x{i}": ["N", 2 + i] for i in range(inputs)}
+        counts.append(len(calls))
+    assert counts[1] < 15 * counts[0]

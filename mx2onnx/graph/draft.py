@@ -48,6 +48,7 @@ class Draft:
         self.place = Place("", "")  # The layer that nodes are being emitted for.
         self.constants: dict[Hashable, Value] = {}  # Those that equal ones share.
         self.equations: list[Equation] = []
+        self.checks_passed = 0  # Of ranks and sizes. It tells how far a failing layer got.
         self.warnings: list[str] = []
         self.inference = Inference()
         self._serials_of_unknown_sizes = itertools.count(1)

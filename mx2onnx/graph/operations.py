@@ -40,6 +40,7 @@ class TensorBuilder(Emitter):
     ) -> None:
         """Refuse `x` unless it has one of these ranks, or `at_least` so many axes."""
         if x.rank in ranks or (at_least is not None and x.rank >= at_least):
+            self._draft.checks_passed += 1
             return
         if at_least is None:
             needed = " or ".join([*map(str, ranks[:-1]), _axes(ranks[-1])])
@@ -58,6 +59,7 @@ class TensorBuilder(Emitter):
         if a != b:
             self._draft.equations.append(Equation(a, b, self._draft.place))
             self._draft.demand(a, b, is_exact=True)
+        self._draft.checks_passed += 1
         return min(a, b, key=_vagueness)
 
     def need_size(self, size: Size, at_least: Size, otherwise: str) -> None:

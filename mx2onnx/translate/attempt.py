@@ -53,12 +53,14 @@ class Attempt:
         self._builder = Builder(self)
         self._layer = Layer("null", "")
         self._settled = settled
+        self._restrictions: dict[Atom, Equation] | None = None
         self._serials_of_open_sizes = itertools.count()
         self._running: list[registry.Converter] = []
 
     def run(self, layers: Sequence[Layer], weights: Mapping[str, Tensor]) -> None:
         g = self._builder
-        values = {name: g.constant(tensor, name=name) for name, tensor in weights.items()}
+        used = {layer.name for layer in layers if layer.is_variable}
+        values = {name: g.constant(weights[name], name=name) for name in used if name in weights}
         for name, kind in self.types.items():
             values[name] = self.draft.new_value(g, kind.dtype, kind.shape, name)
             self.draft.graph.inputs.append(values[name])
@@ -67,6 +69,12 @@ class Attempt:
             self._convert(layers)
         except ExportError as error:
             self.error = error
+
+    def assume(self, layer: Layer, like: Sequence[Value]) -> None:
+        """Count a layer as converted, with results of these types and ranks and of any sizes."""
+        self.results[layer] = [
+            self.draft.new_value(self._builder, value.dtype, [None] * value.rank) for value in like
+        ]
 
     def value_of(self, entry: Entry) -> Value:
         values = self.results[entry.layer]
@@ -97,8 +105,10 @@ class Attempt:
 
     def restrictions(self) -> dict[Atom, Equation]:
         """The axes that are still dynamic, though they cannot have just any size."""
-        equations = reversed(self.draft.equations)
-        return {atom: equation for equation in equations for atom in equation.restricted()}
+        if self._restrictions is None:
+            equations = reversed(self.draft.equations)
+            self._restrictions = {atom: e for e in equations for atom in e.restricted()}
+        return self._restrictions
 
     def call(self, op: str, inputs: Sequence[Value | None], attrs: Mapping[str, Any]) -> Any:
         converter = next((c for c in registry.candidates(op) if c not in self._running), None)

@@ -4,22 +4,25 @@ Nothing in a symbol file states them, so each possibility is tried on the conver
 what their layers cannot take. An answer is used only if the model leaves no other as good.
 """
 
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..errors import DynamicSizeError, ExportError, OpsetError, ShapeError
+from ..errors import DynamicSizeError, OpsetError, ShapeError
 from ..graph.shapes.sizes import Atom, Dim, Shape, Size, is_static, symbol, symbols_in
 from ..options import GivenShape
 from ..read.attributes import Ints, parser_for
 from ..read.symbol import Entry, walk
 from .attempt import Attempt, InputType
+from .branches import branches_of
 from .channels import broadcast_sizes
+from .shape_advice import ambiguity, explain_failure
 from .sizing import Translator
 
 _RANKS = (2, 4, 3, 5, 1)
 _MOST_TRIES = 200
+_PLAIN_FIT = 2  # Of a rank that works, where no weight speaks for or against it.
 _SPATIAL_NAMES = {4: "HW", 5: "DHW"}
 
 
@@ -28,21 +31,17 @@ class InputSearch:
         self.translator, self.plan = translator, translator.plan
         self.given_shapes, self.given_dtypes = self.plan.shapes, self.plan.dtypes
         self.unshaped = [name for name in self.plan.inputs if name not in self.given_shapes]
+        # The branch of a lone input is the whole model, so trying it first would save nothing.
+        self.branches = branches_of(translator) if len(self.unshaped) > 1 else {}
 
     def best(self) -> Attempt:
         """The attempt that fits the model, or else the failed one that got furthest."""
-        options = {name: list(self._options(name)) for name in self.plan.inputs}
+        options = {name: self._likely_options(name) for name in self.plan.inputs}
         chosen, result = self._search(options)
         if result.error is None:
             chosen, result = self._settle_ranks(chosen, result)
         elif self.unshaped and isinstance(result.error, ShapeError | DynamicSizeError):
-            tried = ", ".join(f"{name!r} as {list(chosen[name].shape)}" for name in self.unshaped)
-            result.error.args = (
-                f"{result.error}\nNo shape was given, so several were tried. That error is from "
-                f"{tried}, which got furthest. Add the real sizes and axes: "
-                f"{_flags(chosen, self.unshaped)} (`shapes` in Python).",
-            )
-            result.error.flags = tuple(shlex.split(_flags(chosen, self.unshaped)))
+            explain_failure(self.translator, result, self.unshaped)
         return result if result.error else self._with_usual_names(self._with_channels(result))
 
     def _with_channels(self, result: Attempt) -> Attempt:
@@ -52,6 +51,13 @@ class InputSearch:
             {k: t.substituted(sizes) for k, t in result.types.items()}
         )
         return result if fixed.error else fixed
+
+    def _likely_options(self, name: str) -> list[InputType]:
+        """Without those at the front that the input's own layers refuse, unless they refuse all."""
+        options = list(self._options(name))
+        if name not in self.branches or len(options) == 1:
+            return options
+        return list(itertools.dropwhile(self.branches[name].refuses, options)) or options
 
     def _options(self, name: str) -> Iterator[InputType]:
         shapes = [self.given_shapes[name]] if name in self.given_shapes else self._shapes(name)
@@ -109,7 +115,7 @@ class InputSearch:
         picks = dict.fromkeys(names, 0)
         blamed: dict[str, set[str]] = {name: set() for name in names}
         furthest = None
-        for _ in range(_MOST_TRIES):
+        for _ in range(_MOST_TRIES + len(_RANKS) * len(names)):
             chosen = {name: options[name][picks[name]] for name in names}
             result = self.translator.translate(chosen)
             if result.error is None or isinstance(result.error, OpsetError):
@@ -143,13 +149,14 @@ class InputSearch:
         for name in unhinted:
             rivals = [(chosen, result)]
             for rank in _RANKS:
-                if rank != len(chosen[name].shape):
-                    other = {**chosen, name: self._typed(name, chosen[name].dtype, (None,) * rank)}
+                rival = self._typed(name, chosen[name].dtype, (None,) * rank)
+                if rival != chosen[name] and not self._surely_loses(name, rival, chosen, result):
+                    other = {**chosen, name: rival}
                     rivals.append((other, self.translator.translate(other)))
             scores = [_fit(name, tried, outcome) for tried, outcome in rivals]
             chosen, result = rivals[scores.index(max(scores))]
             if scores.count(max(scores)) > 1:
-                result.error = _ambiguity(chosen, [name])
+                result.error = ambiguity(result, [name])
                 return chosen, result
         if len(unhinted) > 1:  # Inputs may tie each other down, and still be free together.
             deeper = {
@@ -158,8 +165,24 @@ class InputSearch:
             }
             other_result = self.translator.translate({**chosen, **deeper})
             if all(_fit(n, deeper, other_result) >= _fit(n, chosen, result) for n in unhinted):
-                result.error = _ambiguity(chosen, unhinted)
+                result.error = ambiguity(result, unhinted)
         return chosen, result
+
+    def _surely_loses(
+        self, name: str, rival: InputType, chosen: Mapping[str, InputType], result: Attempt
+    ) -> bool:
+        """Whether the layers near the input show that a rival type fits worse than the chosen."""
+        branch, current = self.branches.get(name), chosen[name]
+        if branch is None:
+            return False
+        if branch.attempt(rival).error or branch.attempt(current).error:
+            return branch.refuses(rival)
+        if branch.exit_types(rival) != branch.exit_types(current):
+            # The junction is tried without sizes. If it needs them, it refuses both types.
+            refusals = [branch.junction_refuses(kind, result) for kind in (rival, current)]
+            return refusals == [True, False]
+        fits = [_fit(name, {name: kind}, branch.attempt(kind)) for kind in (rival, current)]
+        return fits[1] > max(fits[0], _PLAIN_FIT)
 
     def _with_usual_names(self, result: Attempt) -> Attempt:
         """Call the axes N, H and W if an input is plainly an image, or N if just one is left."""
@@ -186,26 +209,8 @@ def _is_image(shape: Shape) -> bool:
     return len(shape) in _SPATIAL_NAMES and dynamic in layouts and len({*shape}) == len(shape)
 
 
-def _ambiguity(chosen: Mapping[str, InputType], names: Sequence[str]) -> ExportError:
-    return ShapeError(
-        f"The shape of the input {' and '.join(map(repr, names))} cannot be worked out, since the "
-        f"model takes several ranks. Add the real sizes and axes: {_flags(chosen, names)} "
-        "(`shapes` in Python).",
-        flags=shlex.split(_flags(chosen, names)),
-    )
-
-
-def _flags(chosen: Mapping[str, InputType], names: Sequence[str]) -> str:
-    def flag(name: str) -> str:
-        rank = len(chosen[name].shape)
-        sizes = "N,3,224,224" if rank == 4 else ",".join(["N", *["SIZE"] * (rank - 1)])
-        return f"--shape {shlex.quote(f'{name if name.isprintable() else repr(name)}={sizes}')}"
-
-    return " ".join(map(flag, names))
-
-
-def _progress(result: Attempt) -> tuple[int, int]:
-    return len(result.results), len(result.draft.equations)
+def _progress(result: Attempt) -> tuple[int, int, int]:
+    return len(result.results), result.draft.checks_passed, len(result.draft.equations)
 
 
 def _fit(name: str, tried: Mapping[str, InputType], result: Attempt) -> int:
@@ -215,10 +220,10 @@ def _fit(name: str, tried: Mapping[str, InputType], result: Attempt) -> int:
     atoms = [size.atom for size in tried[name].shape if isinstance(size, Dim)]
     sizes = [result.fixed[atom][0] for atom in atoms if atom in result.fixed]
     if given := sum(isinstance(size, int) and size > 1 for size in sizes):
-        return 2 + given
+        return _PLAIN_FIT + given
     is_padded = any(
         layer.op.startswith("broadcast_") and values[0].rank > len(atoms)
         for layer, values in result.results.items()
         if any(source.is_variable and source.name == name for source, _ in layer.inputs)
     )
-    return 1 if is_padded or 1 in sizes or result.restrictions().keys() & {*atoms} else 2
+    return 1 if is_padded or 1 in sizes or result.restrictions().keys() & {*atoms} else _PLAIN_FIT

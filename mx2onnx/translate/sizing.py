@@ -59,8 +59,12 @@ class Translator:
         solved: dict[Atom, tuple[Size, Equation]] = {}
         relied_on: set[Atom] = set()
         distinct = {(e.left, e.right): e for e in reversed(equations)}.values()
+        about: dict[Atom, list[Equation]] = {}
         for equation in distinct:
-            solution = equation.solution(distinct) or self._merger(equation)
+            for atom in {*symbols_in(equation.left - equation.right)}:
+                about.setdefault(atom, []).append(equation)
+        for equation in distinct:
+            solution = equation.solution(about) or self._merger(equation)
             if solution is None:
                 continue
             atom, size = solution

@@ -1,7 +1,7 @@
 """What a model's layers demand of the dynamic sizes, and what follows from it."""
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ...errors import ExportError, Place, ShapeError
@@ -37,8 +37,8 @@ class Equation:
         sides = [{*symbols_in(side)} & {*atoms} for side in (self.left, self.right)]
         return [] if all(sides) else atoms
 
-    def solution(self, others: Iterable["Equation"]) -> tuple[Atom, Size] | None:
-        """A symbol and its value, where just one value satisfies this and the other equations."""
+    def solution(self, about: Mapping[Atom, Iterable["Equation"]]) -> tuple[Atom, Size] | None:
+        """A symbol and its value, where just one value satisfies all the equations `about` it."""
         difference = self.reduced()
         if difference != 0 and not isinstance(difference, Dim):
             raise self._impossible()
@@ -53,7 +53,7 @@ class Equation:
         if len(atoms) == 1 and self.restricted():
             for rising in (difference, -difference):
                 if never_falls(rising):
-                    return self._only_root(rising, atoms[0], others)
+                    return self._only_root(rising, atoms[0], about.get(atoms[0], ()))
         return None
 
     def _only_root(
@@ -62,7 +62,10 @@ class Equation:
         def at(size: int) -> int:
             return int(substitute(rising, {atom: size}))
 
-        sizes = range(1, LARGEST_SIZE)
+        limit = 2  # Roots are small as a rule, so search only as far as needed.
+        while limit < LARGEST_SIZE and at(limit) <= 0:
+            limit = min(limit * 16, LARGEST_SIZE)
+        sizes = range(1, limit)
         roots = sizes[bisect.bisect_left(sizes, 0, key=at) : bisect.bisect_right(sizes, 0, key=at)]
         if not roots:
             raise self._impossible()
