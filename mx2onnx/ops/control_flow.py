@@ -1,11 +1,15 @@
 """Loops and branches, whose bodies are symbols of their own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
+from ..graph.ir import Graph
 from ..graph.shapes.sizes import product
 from . import Body, Builder, ExportError, Ints, ShapeError, Size, Value, register
+
+_Type: TypeAlias = tuple[np.dtype, list[Size | None]]
 
 _DAMAGED = "its attributes do not fit its inputs and subgraphs. Check the symbol file."
 
@@ -135,23 +139,29 @@ def _loop(
         given = _picked(inputs, locs)
         return [values[replaced[at]] if at in replaced else x for at, x in enumerate(given)]
 
-    def step(_count: Value, _going: Value, *values: Value) -> list[Value]:
-        results = body.convert(arguments(func_input_locs, in_body, values))
-        outputs, after = results[:num_out_data], results[num_out_data:]
-        going = _truth(g, condition, arguments(cond_input_locs, in_condition, after))
-        return [going, *after, *outputs]
+    def is_going(values: Sequence[Value]) -> Value:
+        return _truth(g, condition, arguments(cond_input_locs, in_condition, values))
 
-    starts = _truth(g, condition, _picked(inputs, cond_input_locs))
-    types: list[tuple[np.dtype, list[Size | None]]] = [(x.dtype, [*x.shape]) for x in variables]
-    while True:  # Convert the body again, with fewer sizes known, until a step keeps them all.
-        graph = g.subgraph(step, (np.int64, ()), (bool, ()), *types)
-        kept = [
-            (x.dtype, _shared_shape(x, after, shape, after.shape, "a variable and its next value"))
-            for x, (_, shape), after in zip(variables, types, graph.outputs[1:])
-        ]
-        if kept == types:
-            break
-        types = kept
+    def advance(values: Sequence[Value]) -> list[Value]:
+        results = body.convert(arguments(func_input_locs, in_body, values))
+        return [*results[num_out_data:], *results[:num_out_data]]
+
+    def step_then_test(_count: Value, _going: Value, *values: Value) -> list[Value]:
+        results = advance(values)
+        return [is_going(results[: len(values)]), *results]
+
+    def test_then_step(_count: Value, _going: Value, *values: Value) -> list[Value]:
+        going = is_going(values)
+        return [going, *_step_if(g, going, advance, values)]
+
+    # ONNX tests before the loop and after each step, so the condition is written twice. If it holds
+    # loops itself, that would double the file with each level, so it is tested inside the step.
+    starts: Value | bool = True
+    if condition.has_bodies:
+        graph, types = _settled_body(g, body, test_then_step, variables)
+    if not condition.has_bodies or _has_unknown_sizes(graph.output_types[1 + len(types) :]):
+        starts = is_going(variables)
+        graph, types = _settled_body(g, body, step_then_test, variables)
     rows = graph.output_types[1 + len(types) :]
     stacks = [(dtype, [None, *shape]) for dtype, shape in rows]
     results = g.emit("Loop", max_iterations, starts, *variables, body=graph, types=types + stacks)
@@ -160,6 +170,51 @@ def _loop(
         for y, (_, shape) in zip(results[len(types) :], rows)
     ]
     return (*outputs, *results[: len(types)])
+
+
+def _settled_body(
+    g: Builder, body: Body, step: Callable[..., list[Value]], variables: Sequence[Value]
+) -> tuple[Graph, list[_Type]]:
+    """Convert the step again, with fewer sizes known, until it keeps all that are known."""
+    # An outer loop may convert this one many times. What was learned is kept for the next time.
+    varying: set[tuple[int, int]] = body.notes.setdefault("varying axes", set())
+    while True:
+        types: list[_Type] = [
+            (x.dtype, [None if (i, axis) in varying else size for axis, size in enumerate(x.shape)])
+            for i, x in enumerate(variables)
+        ]
+        graph = g.subgraph(step, (np.int64, ()), (bool, ()), *types)
+        known = len(varying)
+        for i, (x, (_, shape), after) in enumerate(zip(variables, types, graph.outputs[1:])):
+            kept = _shared_shape(x, after, shape, after.shape, "a variable and its next value")
+            varying.update((i, axis) for axis, size in enumerate(kept) if size is None)
+        if len(varying) == known:
+            return graph, types
+
+
+def _step_if(
+    g: Builder,
+    going: Value,
+    advance: Callable[[Sequence[Value]], list[Value]],
+    variables: Sequence[Value],
+) -> tuple[Value, ...]:
+    """Take a step, or else keep the variables and give rows of zeros."""
+    step = g.subgraph(lambda: advance(variables))
+    rows = step.output_types[len(variables) :]
+
+    def rest() -> list[Value]:  # The caller does not use a form whose rows have unknown sizes.
+        shapes = [[1 if size is None else size for size in shape] for _, shape in rows]
+        return [*variables, *(g.full(shape, 0, t) for shape, (t, _) in zip(shapes, rows))]
+
+    types = [
+        (x.dtype, _shared_shape(x, after, x.shape, shape, "a variable and its next value"))
+        for x, after, (_, shape) in zip(variables, step.outputs, step.output_types)
+    ]
+    return g.emit("If", going, then_branch=step, else_branch=g.subgraph(rest), types=types + rows)
+
+
+def _has_unknown_sizes(types: Sequence[_Type]) -> bool:
+    return any(None in shape for _, shape in types)
 
 
 def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) -> Value:

@@ -16,7 +16,7 @@ from ..graph.ir import Value
 from ..graph.shapes.equations import Equation
 from ..graph.shapes.sizes import Atom, Shape, Size, of_atom, substitute
 from ..prepare.selection import Step, needed_layers
-from ..read.symbol import Entry, Layer, Symbol
+from ..read.symbol import Entry, Layer, Symbol, walk
 from ..tensor import Tensor
 from .builder import Body, Builder
 
@@ -53,6 +53,7 @@ class Attempt:
         self._builder = Builder(self)
         self._layer = Layer("null", "")
         self._settled = settled
+        self._bodies: dict[Layer, list[Body]] = {}
         self._restrictions: dict[Atom, Equation] | None = None
         self._serials_of_open_sizes = itertools.count()
         self._running: list[registry.Converter] = []
@@ -132,8 +133,16 @@ class Attempt:
         return of_atom(atom)
 
     def bodies(self) -> list[Body]:
-        subgraphs = self._layer.subgraphs
-        return [Body(len(s.heads), functools.partial(self._inline, s)) for s in subgraphs]
+        if self._layer not in self._bodies:
+            self._bodies[self._layer] = [
+                Body(
+                    len(subgraph.heads),
+                    functools.partial(self._inline, subgraph),
+                    has_bodies=any(layer.subgraphs for layer in walk(subgraph.heads)),
+                )
+                for subgraph in self._layer.subgraphs
+            ]
+        return list(self._bodies[self._layer])
 
     def _inline(self, subgraph: Symbol, inputs: Sequence[Value]) -> list[Value]:
         variables, outer = subgraph.variables(), self._layer

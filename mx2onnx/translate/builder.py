@@ -1,7 +1,7 @@
 """The builder that converters get: tensor operations, and what is about MXNet."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Body:
 
     output_count: int
     convert: Callable[[Sequence[Value]], list[Value]]
+    has_bodies: bool = False
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 class Builder(TensorBuilder):
@@ -52,7 +54,9 @@ class Builder(TensorBuilder):
         """The symbols that the node carries, as `_foreach` and `_cond` do.
 
         `body.convert(inputs)` takes a Value for each of a body's variables, and returns its
-        `body.output_count` results.
+        `body.output_count` results. `body.has_bodies` tells whether it holds loops or branches.
+        A node inside a loop may be converted several times, and `body.notes` is a dict that lasts
+        from one time to the next.
         """
         return self._attempt.bodies()
 

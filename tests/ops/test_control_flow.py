@@ -7,6 +7,7 @@ from scipy import stats
 
 from mx2onnx.errors import ExportError
 from mx2onnx.testing import Case, floats
+from mx2onnx.translate.attempt import Attempt
 
 
 def node(op, *inputs, subgraphs=(), **attrs):
@@ -254,3 +255,47 @@ def test_while_and_cond_as_mxnet_2_saves_them(check_case):
     heads = control("_npx_cond", subgraphs, ["x", "y", "z"], **locs)
     case = case_of(heads, mxnet=2, **COUNTING, z=floats(2))
     without_attributes(case).check(check_case(case, mxnet=2).outputs)
+
+
+def twice_at_most(condition, *results):
+    """A loop over `x`, whose body gives any rows and then the next `x`."""
+    locs = dict.fromkeys(("cond_input_locs", "func_input_locs", "func_var_locs"), (0,))
+    subgraphs, rows = [graph(condition), graph(*results)], len(results) - 1
+    return control("_while_loop", subgraphs, ["x"], num_out_data=rows, max_iterations=2, **locs)
+
+
+def growing(depth):
+    if depth == 0:
+        return node("Concat", "x", "x", dim=0, num_args=2)
+    return twice_at_most(below("x", 9), growing(depth - 1))[-1]
+
+
+def in_the_condition(depth):
+    tested = in_the_condition(depth - 1)[-1] if depth > 1 else "x"
+    return twice_at_most(
+        below(tested, 9), node("negative", "x"), node("_plus_scalar", "x", scalar=1)
+    )
+
+
+@pytest.mark.parametrize("start", [-9, 1.5, 9])
+def test_a_loop_in_the_condition_of_a_loop(check_case, start):
+    x = np.full(3, start, np.float32)
+    rows, final = in_the_condition(2)
+    (after,) = check_case(case_of([final], x=x)).outputs
+    steps = round(after[0] - start)  # MXNet leaves the rows after these undefined.
+    expected = np.float32([-(x + step) * (step < steps) for step in range(2)])
+    check_case(case_of([rows], x=x), expected=[expected])
+
+
+@pytest.mark.parametrize("head", [growing(15), in_the_condition(15)[-1]], ids=["body", "condition"])
+def test_deep_nesting_does_not_double_the_work_with_each_level(monkeypatch, head):
+    inline, calls = Attempt._inline, []
+
+    def counted(*arguments):
+        calls.append(1)
+        assert len(calls) < 1000
+        return inline(*arguments)
+
+    monkeypatch.setattr(Attempt, "_inline", counted)
+    model = case_of([head], x=floats(3)).convert(None, 17)
+    assert len(list(model.graph.nodes_of("Loop"))) == 15
