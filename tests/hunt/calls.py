@@ -35,19 +35,19 @@ class Discarded(Exception):
     """MXNet ran the draw, and its result is not compared. The argument is the reason's name."""
 
 
-def checked_call(op, attrs, arrays, computed):
+def checked_call(op, attrs, arrays, computed, storages=()):
     """The operator's results, if they are defined, and do not hang on an input's last digit.
 
     `computed` has the entry of each input that an operator made, and None for the others.
     """
-    outputs = call(op, attrs, arrays)
+    outputs = call(op, attrs, arrays, storages)
     if name := rule_against(op, attrs, arrays, outputs):
         raise Discarded(name)
     inexact = {entry: None for entry, a in zip(computed, arrays) if entry and a.dtype.kind == "f"}
     # One at a time: two inputs that nearly tie would still do so after the same nudge.
     for chosen, sign in itertools.product(inexact, (1, -1)):
         moved = [_nudged(a, sign) if entry == chosen else a for entry, a in zip(computed, arrays)]
-        if not are_alike(outputs, call(op, attrs, moved)):
+        if not are_alike(outputs, call(op, attrs, moved, storages)):
             raise Discarded("hangs_on_the_last_digit")
     return outputs
 
@@ -73,29 +73,48 @@ def _random_signs():
     return np.random.RandomState(0).choice([-1, 1], LARGEST_ARRAY)
 
 
-def call(op, attrs, arrays):
-    inputs, outputs = [], []
-    count, made = ctypes.c_int(0), ctypes.POINTER(ctypes.c_void_p)()
+def call(op, attrs, arrays, storages=()):
+    """`storages` names how each input is stored, if any is sparse. The results are dense."""
+    handles = []
     try:
-        inputs.extend(map(_to_mxnet, arrays))
-        failed = _invoke(
-            handle_of(op),
-            len(inputs),
-            (ctypes.c_void_p * len(inputs))(*inputs),
-            ctypes.byref(count),
-            ctypes.byref(made),
-            len(attrs),
-            c_str_array([*attrs]),
-            c_str_array([*attrs.values()]),
-            ctypes.byref(ctypes.POINTER(ctypes.c_int)()),
-        )
-        if failed:
-            raise Rejected
-        outputs = [ctypes.c_void_p(handle) for handle in made[: count.value]]
-        return [_to_numpy(handle) for handle in outputs]
+        handles.extend(map(_to_mxnet, arrays))
+        inputs = [*handles]
+        for position, storage in enumerate(storages):
+            inputs[position] = _stored_as(storage, inputs[position], handles)
+        outputs = _results_of(op, attrs, inputs, handles)
+        return [_to_numpy(_stored_as("default", output, handles)) for output in outputs]
     finally:
-        for handle in inputs + outputs:
+        for handle in handles:
             _LIB.MXNDArrayFree(handle)
+
+
+def _results_of(op, attrs, inputs, handles):
+    """They are also added to `handles`, which the caller frees."""
+    count, made = ctypes.c_int(0), ctypes.POINTER(ctypes.c_void_p)()
+    failed = _invoke(
+        handle_of(op),
+        len(inputs),
+        (ctypes.c_void_p * len(inputs))(*inputs),
+        ctypes.byref(count),
+        ctypes.byref(made),
+        len(attrs),
+        c_str_array([*attrs]),
+        c_str_array([*attrs.values()]),
+        ctypes.byref(ctypes.POINTER(ctypes.c_int)()),
+    )
+    if failed:
+        raise Rejected
+    outputs = [ctypes.c_void_p(handle) for handle in made[: count.value]]
+    handles += outputs
+    return outputs
+
+
+def _stored_as(storage, handle, handles):
+    current = ctypes.c_int()
+    check_call(_LIB.MXNDArrayGetStorageType(handle, ctypes.byref(current)))
+    if storage == "default" and current.value <= 0:
+        return handle
+    return _results_of("cast_storage", {"stype": storage}, [handle], handles)[0]
 
 
 def _to_mxnet(array):

@@ -27,12 +27,15 @@ import numpy as np
 import worker
 from bodies import add_control_flow
 from calls import IS_MXNET_2, Discarded, Rejected, are_alike
+from fusing import add_fusable_layers, fused
 from random_graph import Graph, Setting
 from registry_of_mxnet import all_names, describe
+from sparse_storage import add_on_sparse_inputs, with_sparse_kernels
 
 CONTROL_FLOW = ("foreach", "while_loop", "cond")
 SEEDS_PER_PROCESS = 250
-SECONDS_PER_SEED = 5
+SECONDS_PER_SEED = 0.6  # Of CPU time. That is ten times what the slowest take, unless they hang.
+LONGEST_WAIT = 60
 C_LIBRARY = ctypes.CDLL(None)
 M_PERTURB = -6
 GENERATOR_FAILED = 3  # An exit status. Our own errors must not pass for crashes of MXNet.
@@ -47,8 +50,10 @@ def build(seed, operators, kinds):
         return {"seed": seed, "discards": []}
     # MXNet 1.x runs few loops and branches in NumPy mode.
     prefers_classic = kind == "control-flow" and not IS_MXNET_2 and random.random() < 0.7
+    prefers_classic |= kind in ("sparse", "fused")
     first = random.choice(classic if prefers_classic and classic else plain)
     numpy_mode = first.startswith("_np") or (IS_MXNET_2 and random.random() < 0.5)
+    numpy_mode &= kind != "sparse"
     numpy_mode |= kind == "empty"  # To the classic rules, a size of 0 is one that is not known.
     setting = Setting(
         random,
@@ -62,22 +67,35 @@ def build(seed, operators, kinds):
     fill_fresh_memory(0x3B)
     try:
         with mx.util.np_array(False), mx.util.np_shape(numpy_mode):
-            if kind == "control-flow":
-                graph.grow_any(random.choice([0, 0, 1]))
-                usable = [op for op in control if numpy_mode or not op.startswith("_np")]
-                if not add_control_flow(graph, random.choice(usable)):
-                    raise Rejected
-                graph.grow_any(random.choice([0, 0, 1]))
-            elif graph.grow(first):
-                graph.grow_any(random.choice([0, 0, 1, 2, 3]))
-            else:
+            if not grow(graph, kind, first, operators):
                 raise Rejected
-        record.update(run_whole(graph))
+            text = fused(graph.json()) if kind == "fused" else graph.json()
+        record.update(run_whole(graph, text))
     except Discarded as reason:
         setting.discards.add(str(reason))
     except Rejected:
         pass
     return {**record, "discards": sorted(setting.discards)}
+
+
+def grow(graph, kind, first, operators):
+    """Add the operators of this kind of graph, and return whether that worked."""
+    random, (_, classic, control) = graph.random, grouped(operators)
+    if kind == "control-flow":
+        graph.grow_any(random.choice([0, 0, 1]))
+        usable = [op for op in control if graph.setting.numpy_mode or not op.startswith("_np")]
+        has_grown = add_control_flow(graph, random.choice(usable))
+    elif kind == "sparse":
+        usable = with_sparse_kernels(tuple(classic))
+        has_grown = usable and add_on_sparse_inputs(graph, random.choice(usable))
+    elif kind == "fused":
+        has_grown = add_fusable_layers(graph)
+    else:
+        has_grown = graph.grow(first)
+    if has_grown:
+        is_special = kind in ("control-flow", "sparse", "fused")
+        graph.grow_any(random.choice([0, 0, 1] if is_special else [0, 0, 1, 2, 3]))
+    return has_grown
 
 
 @functools.cache
@@ -88,9 +106,9 @@ def grouped(operators):
     return plain, classic, [op for op in operators if op.endswith(CONTROL_FLOW)]
 
 
-def run_whole(graph):
+def run_whole(graph, text):
     """Fresh memory is filled with other bytes in each run, which shows reads of it."""
-    text, runs = graph.json(), []
+    runs = []
     names = [node["name"] for node in json.loads(text)["nodes"]]
     arrays = {name: x.array for name, x in graph.variables.items() if name in names}
     for filler in (0x3B, 0xA4):
@@ -132,7 +150,7 @@ def records_from_a_child(seeds, operators, kinds):
             with os.fdopen(writing, "w") as lines:
                 for seed in seeds:
                     signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_SEED)
-                    signal.alarm(10 * SECONDS_PER_SEED)
+                    signal.alarm(LONGEST_WAIT)
                     line = json.dumps(build(seed, operators, kinds))
                     signal.alarm(0)
                     print(line, file=lines, flush=True)

@@ -9,7 +9,7 @@ from .rules import rule
 
 INTERPOLATING = (
     "_image_(random_)?resize.*|_contrib_(BilinearResize2D|R?ROIAlign|.*Deformable.*|PSROIPooling)"
-    "|BilinearSampler|SpatialTransformer|_npx_.*deformable_convolution|_npi_interp"
+    "|BilinearSampler|SpatialTransformer|_npx_.*deformable_convolution|_npi_interp|_cvimresize"
 )
 FACTORIZING = (
     "_linalg_(gelqf|potr.|tr[sm]m|inverse|det|slogdet)"
@@ -55,7 +55,9 @@ def softmax_that_is_partly_nan(attrs, inputs, outputs):
 
 @rule("Activation|LeakyReLU|_contrib_BatchNormWithReLU")
 def nan_in_an_activation_of_mkldnn(attrs, inputs, outputs):
-    """The plain kernels keep a NaN, and some of MKLDNN's turn it into a number."""
+    """The plain kernels keep a NaN, as of -inf times 0. Some of MKLDNN's turn it into a number."""
+    if float(attrs.get("slope", 1)) == 0 and has_infinity(inputs[0]):
+        return True
     return has_nan(inputs[0]) and np.isfinite(outputs[0][np.isnan(inputs[0])]).any()
 
 
@@ -98,6 +100,18 @@ def non_finite_index(attrs, inputs, outputs):
 @rule("_contrib_AdaptiveAvgPooling2D|col2im|LRN")
 def non_finite_that_spreads_further(attrs, inputs, outputs):
     """Ours is a matrix product, or in onnxruntime a running sum. The converters state it."""
+    return has_either(*inputs)
+
+
+@rule("log_softmax")
+def infinity_in_a_log_softmax(attrs, inputs, outputs):
+    """The rest of its row is NaN in the plain kernel, and -inf in MKLDNN's and in onnxruntime."""
+    return np.isposinf(inputs[0]).any()
+
+
+@rule("RNN")
+def non_finite_in_a_recurrent_layer(attrs, inputs, outputs):
+    """onnxruntime's gates turn NaN into a number, and so does MXNet's `rnn_relu`."""
     return has_either(*inputs)
 
 

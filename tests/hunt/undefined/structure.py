@@ -42,6 +42,19 @@ def reshape_code_in_a_tensor(attrs, inputs, outputs):
     return (inputs[1] <= -2).any()
 
 
+@rule("Pad")
+def reflection_past_the_other_end(attrs, inputs, outputs):
+    """MXNet forgets to check the last of five axes. With fixed sizes it is refused."""
+    widths = ast.literal_eval(attrs["pad_width"])
+    return attrs["mode"] == "reflect" and max(widths[-2:]) >= inputs[0].shape[-1]
+
+
+@rule("_contrib_(Multi)?Proposal")
+def odd_number_of_scores(attrs, inputs, outputs):
+    """There are two for each anchor. MXNet rounds the count down, and then pairs the wrong ones."""
+    return inputs[0].shape[1] % 2 == 1
+
+
 @rule("(_npi_)?stack")
 def parts_of_different_shapes(attrs, inputs, outputs):
     """MXNet forgets to compare them, and copies their bytes. With fixed sizes it is refused."""

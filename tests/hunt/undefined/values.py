@@ -50,6 +50,23 @@ def nearly_singular_tensor(attrs, inputs, outputs):
     return side and is_finite and np.linalg.cond(inputs[0].reshape(side, side)) > 1e3
 
 
+@rule("_linalg_gelqf|_npi_qr")
+def factors_of_a_deficient_matrix(attrs, inputs, outputs):
+    """Rounding errors choose the vectors that complete the basis."""
+    if inputs[0].size == 0 or not np.isfinite(inputs[0]).all():
+        return False
+    side = min(inputs[0].shape[-2:])
+    is_wide = inputs[0].shape[-2] == side and outputs[0].shape == inputs[0].shape
+    deciding = inputs[0] if is_wide else inputs[0][..., :side]
+    return (np.linalg.cond(deciding.astype("f8")) > 1e3).any()
+
+
+@rule("_image_resize|_cvimresize")
+def pixels_in_fixed_point(attrs, inputs, outputs):
+    """With `interp` 2 to 4 the converter warns that a uint8 pixel may be off by one."""
+    return inputs[0].dtype == np.uint8 and attrs.get("interp") in ("2", "3", "4")
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
