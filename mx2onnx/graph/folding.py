@@ -126,12 +126,22 @@ def _run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
             return [_ELEMENTWISE[node.op](*arrays)]
         if node.op in _STRUCTURAL:
             return [_STRUCTURAL[node.op](node, *arrays)]
-        from onnx.reference import ReferenceEvaluator
+        if node.op == "Resize" and node.attrs.get("mode", "nearest") == "nearest":
+            # The reference multiplies neighbours by 0, which would spread an infinity as NaN.
+            x, *others = arrays
+            positions = np.arange(x.size, dtype=np.float64).reshape(x.shape)
+            (picked,) = _run_reference(node, [positions, *others])
+            return [x.ravel()[picked.astype(np.int64)]]
+        return _run_reference(node, arrays)
 
-        proto = protos.standalone_node(node)
-        feed = {name: array for name, array in zip(proto.input, arrays) if name}
-        results: Any = ReferenceEvaluator(proto, opsets={"": node.opset}).run(None, feed)
-        return list(results)
+
+def _run_reference(node: Node, arrays: list[Any]) -> list[np.ndarray]:
+    from onnx.reference import ReferenceEvaluator
+
+    proto = protos.standalone_node(node)
+    feed = {name: array for name, array in zip(proto.input, arrays) if name}
+    results: Any = ReferenceEvaluator(proto, opsets={"": node.opset}).run(None, feed)
+    return list(results)
 
 
 def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -23,7 +23,12 @@ def add_fusable_layers(graph):
 
 def fused(text):
     load = mx.sym.fromjson if IS_MXNET_2 else mx.sym.load_json
-    document = json.loads(load(text).get_backend_symbol("MKLDNN").tojson())
+    backend = "ONEDNN" if IS_MXNET_2 else "MKLDNN"
+    try:
+        document = json.loads(load(text).get_backend_symbol(backend).tojson())
+    except mx.MXNetError:
+        raise Discarded("mxnet_fails_to_fuse") from None
+    document["attrs"] = json.loads(text)["attrs"]
     if not any(node["op"].startswith("_sg_") for node in document["nodes"]):
         raise Discarded("mxnet_fuses_nothing")
     return json.dumps(document)

@@ -102,7 +102,7 @@ def _calls(document, types):
     for node in document["nodes"]:
         if node["op"] != "null":
             operands = [types.get(names[entry[0]], names[entry[0]]) for entry in node["inputs"]]
-            arguments = ", ".join([*operands, *map("=".join, node["attrs"].items())])
+            arguments = ", ".join([*operands, *map("=".join, node.get("attrs", {}).items())])
             bodies = "".join(f" {{ {_calls(body, {})} }}" for body in node.get("subgraphs", ()))
             calls.append(f"{node['op']}({arguments}){bodies}")
     return "; ".join(calls)

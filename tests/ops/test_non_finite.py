@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from mx2onnx.testing import floats, layer, weight
+
 NAN, INF = np.nan, np.inf
 ROWS = np.array(
     [
@@ -55,3 +57,9 @@ def test_max_pooling_skips_nan(roundtrip, attrs, dtype):
 @pytest.mark.parametrize("op", ["sum", "mean", "prod", "sort", "argsort"])
 def test_infinities_add_up_and_sort(roundtrip, op):
     roundtrip(op, np.float32([[1, INF, 2], [-INF, 3, 1], [INF, 0, -INF]]), axis=1)
+
+
+def test_upsampling_a_weight_keeps_each_infinity_in_its_place(roundtrip):
+    mask = weight(np.float32([[[[0, -INF], [1, 2]]]]))
+    larger = layer("UpSampling", mask, scale=2, sample_type="nearest", num_args=1)
+    roundtrip("broadcast_add", floats(1, 1, 4, 4), larger)
