@@ -1,5 +1,7 @@
 """Convolution and deconvolution, in one to three dimensions and in either layout."""
 
+import numpy as np
+
 from ..graph.shapes.sizes import is_static
 from . import Builder, Ints, ShapeError, Size, Value, Weight, register
 from .common.windows import Layout, Window, channels_first, checked_bias, in_layout
@@ -30,7 +32,12 @@ def convolution(
     g.same_size(x.shape[1], per_group * num_group, f"the channels of {x} and those of its weight")
     window.positions(x.shape[2:])  # It refuses an input that is too small.
     bias = checked_bias(g, bias, no_bias, num_filter)
-    y = g.Conv(x, weight, bias, group=num_group, **window.attributes())
+    if x.dtype == np.int8:  # Only MKLDNN's kernel takes it, and that saturates.
+        operands = [None if v is None else g.cast(v, np.float32) for v in (x, weight, bias)]
+        y = g.Conv(*operands, group=num_group, **window.attributes())
+        y = g.cast(g.Clip(y, -128, 127), np.int8)
+    else:
+        y = g.Conv(x, weight, bias, group=num_group, **window.attributes())
     return in_layout(g, g.with_shape(y, [None, num_filter, *[None] * len(kernel)]), layout)
 
 

@@ -123,3 +123,9 @@ def test_deconvolution_misfits(refused):
 def test_deconvolution_padded_to_nothing(refused):
     inputs = floats(2, 3, 2), weight(floats(3, 1, 1))
     refused("leaves nothing", "Deconvolution", *inputs, kernel=(1,), pad=(1,), num_filter=1)
+
+
+def test_int8_saturates(roundtrip):
+    x = np.int8([[[[20, 20, 1, -20, -20]]]])
+    filters, bias = weight(np.int8([[[[5, 6]]]])), weight(np.int8([3]))
+    roundtrip("Convolution", x, filters, bias, kernel=(1, 2), num_filter=1)
