@@ -13,6 +13,7 @@ from mx2onnx import ConverterError, ExportError
 from mx2onnx.graph.schemas import NEWEST_OPSET, OLDEST_OPSET
 from mx2onnx.testing import Case
 from mx2onnx.verification.comparison import tolerance_for
+from mx2onnx.verification.runtime import RuntimeFailure
 
 from .records import decoded
 
@@ -47,14 +48,33 @@ def judge(record):
     try:
         result = case.check(expected, shapes if share else None, opset, tolerance)
     except Exception as error:
-        kind = type(error).__name__
-        if isinstance(error, ExportError) and not isinstance(error, ConverterError):
-            return Verdict("refused", f"{where}: {error}", f"{kind} in {error.op or 'the model'}")
-        return Verdict("fault", f"{where}: {kind}: {error}")
+        if _is_refusal(error):
+            return Verdict("refused", f"{where}: {error}", _reason(error))
+        if isinstance(error, RuntimeFailure) and share and (refusal := _refusal_of(case, opset)):
+            # The file checks at run time what the export checks where the sizes are fixed.
+            return Verdict("refused", f"{where}: {refusal}", f"{_reason(refusal)}, at run time")
+        return Verdict("fault", f"{where}: {type(error).__name__}: {error}")
     names = [output.name for output in result.model.graph.output]
     if names != record["names"]:
         return Verdict("fault", f"the outputs are {names}, and should be {record['names']}")
     return Verdict("right")
+
+
+def _is_refusal(error):
+    return isinstance(error, ExportError) and not isinstance(error, ConverterError)
+
+
+def _reason(refusal):
+    return f"{type(refusal).__name__} in {refusal.op or 'the model'}"
+
+
+def _refusal_of(case, opset):
+    """The error with which an export with fixed sizes is refused, or None."""
+    try:
+        case.convert(opset=opset)
+    except ExportError as error:
+        return error if _is_refusal(error) else None
+    return None
 
 
 def judged(records):

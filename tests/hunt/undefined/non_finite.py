@@ -1,6 +1,6 @@
 """NaN and infinity, where MXNet's own kernels disagree, or where following it would slow models.
 
-docs/operators.md lists the same cases for users.
+docs/runtimes.md lists the same cases for users.
 """
 
 import numpy as np
