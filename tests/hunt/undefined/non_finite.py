@@ -109,6 +109,12 @@ def infinity_in_a_log_softmax(attrs, inputs, outputs):
     return np.isposinf(inputs[0]).any()
 
 
+@rule("(log_)?softmax|softmin")
+def infinity_at_a_negative_temperature(attrs, inputs, outputs):
+    """MXNet then subtracts the wrong extreme, so the infinity that should give 0 gives NaN."""
+    return attrs.get("temperature", "").startswith("-") and has_infinity(inputs[0])
+
+
 @rule("RNN")
 def non_finite_in_a_recurrent_layer(attrs, inputs, outputs):
     """onnxruntime's gates turn NaN into a number, and so does MXNet's `rnn_relu`."""
