@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from models import newest_runnable_opset
+from proving import shared_mxnet, verified  # noqa: F401 (fixtures)
 from recording import EMULATED, Recordings, has_mxnet
 
 from mx2onnx.cli import main

@@ -41,7 +41,11 @@ def cached_wheel(release):
 def _home_of(release):
     """1 and 2 stand for the last of each. A wheel in the cache comes before an interpreter."""
     wheel = cached_wheel({1: "1.9.1", 2: "2.0.0"}.get(release, release))
-    return wheel or os.environ.get(PYTHON_VARIABLES.get(release, ""))
+    return wheel or python_with_mxnet(release)
+
+
+def python_with_mxnet(major):
+    return os.environ.get(PYTHON_VARIABLES.get(major, ""))
 
 
 def has_mxnet(release):

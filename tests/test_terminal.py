@@ -5,7 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from models import Net
+from models import Net, classifier
+from recording import python_with_mxnet
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full and any bytes")
 
@@ -70,3 +71,24 @@ def test_names_that_are_not_utf8(tmp_path):
     assert done.returncode == 1 and b"only by a name that is UTF-8" in done.stderr
     done = shell(tmp_path, f"{NOT_UTF8} --rename dätä={NOT_UTF8}")
     assert done.returncode == 1 and b"not text in this locale" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "flags", "env"),
+    [
+        (f"{NOT_UTF8}.onnx", "", {}),
+        (f"{NOT_UTF8}/m.onnx", "--external-data", {}),
+        ("é/é.onnx", "--external-data", ASCII_LOCALE),
+    ],
+    ids=["a file's name", "a folder's name", "an ASCII locale"],
+)
+def test_verifying_a_path_that_onnxruntime_cannot_take(tmp_path, path, flags, env):
+    net = classifier()
+    net.dense("wide", [len(net.nodes) - 1, 0, 0], 5, 300)  # Large enough to be stored apart.
+    net.save(tmp_path)
+    (tmp_path / path).parent.mkdir(exist_ok=True)
+    done = shell(tmp_path, f"net -o {path} {flags} --verify", env)
+    if python_with_mxnet(1):
+        assert done.returncode == 0 and b"Verified against" in done.stdout
+    else:
+        assert done.returncode == 4 and b"runs in onnxruntime" in done.stdout

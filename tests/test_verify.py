@@ -8,33 +8,17 @@ import numpy as np
 import onnx
 import pytest
 from models import Net, classifier
-from recording import live_mxnet
+from proving import needs_mxnet
+from recording import python_with_mxnet
 
 import mx2onnx
 from mx2onnx.prepare import plan, upgrade
 from mx2onnx.testing import floats
-from mx2onnx.verification import choosing, samples
+from mx2onnx.verification import samples
 from mx2onnx.verification.mxnet.oracle import PYTHON_VARIABLE
 
-needs_mxnet = pytest.mark.skipif(not os.environ.get(PYTHON_VARIABLE), reason="needs real MXNet")
 
-
-@pytest.fixture
-def verified(tmp_path, monkeypatch):
-    """Exports and verifies, with one MXNet process for all the tests."""
-    monkeypatch.setattr(choosing, "find_mxnet", lambda *_: live_mxnet(1))
-
-    def run(net, *heads, sample=None, **options):
-        files = net.save(tmp_path, *heads)
-        return mx2onnx.verify(
-            *files, mx2onnx.export(*files, path=tmp_path / "m.onnx", **options), sample=sample
-        )
-
-    with mx2onnx.local_converters():
-        yield run
-
-
-@needs_mxnet
+@pytest.mark.skipif(not python_with_mxnet(1), reason="needs an interpreter with MXNet")
 def test_the_command_verifies_a_cut_and_renamed_model(command, tmp_path, monkeypatch):
     python = os.environ[PYTHON_VARIABLE]
     monkeypatch.delenv(PYTHON_VARIABLE)
@@ -66,7 +50,7 @@ def test_sizes_are_found_for_a_model_that_takes_only_some(verified):
 
 
 @needs_mxnet
-def test_a_wrong_converter_is_traced_to_its_layer(command, tmp_path):
+def test_a_wrong_converter_is_traced_to_its_layer(command, tmp_path, shared_mxnet):
     (tmp_path / "sloppy.py").write_text(
         "import mx2onnx\n"
         "@mx2onnx.register('Activation', override=True)\n"

@@ -4,6 +4,7 @@ A rule restates a layer in the terms of MXNet 1.9.1, which the converters follow
 meaning depends on shapes or types, the rule names a converter in `ops/former.py` instead.
 """
 
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ RELEASES = (
 LATEST = "1.9.1"
 
 
+@functools.cache
 def numbers(release: str) -> Version:
     """(1, 5, 1) for "1.5.1" and for "1.5.1.post0", and (2, 0, 0) for "2.0.0b1"."""
     return tuple(map(int, re.findall(r"\d+", release)[:3]))
@@ -33,6 +35,7 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
+@functools.cache
 def released(version: Version) -> Version:
     """A nightly build's number, such as 0.11.1, counts as the release before it."""
     return max((v for v in map(numbers, RELEASES) if v <= version), default=version)

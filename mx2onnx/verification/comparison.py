@@ -37,15 +37,28 @@ def relative_errors(
     return np.where(is_same, 0.0, np.where(np.isnan(errors), np.inf, errors))
 
 
-def root_mean_square(array: np.ndarray) -> float:
-    """Of the finite values. It is 1 if they are all 0, so that it can be divided by."""
-    values = array[np.isfinite(array)].astype(np.float64)
-    with np.errstate(over="ignore"):
-        return float(np.sqrt(np.dot(values, values) / max(1, values.size))) or 1.0
-
-
-def largest_gap(got: np.ndarray, expected: np.ndarray, errors: np.ndarray) -> float:
-    """The largest absolute difference among the elements that have an error."""
+def worst_errors(
+    got: np.ndarray, expected: np.ndarray, typical: float | None = None
+) -> tuple[float, float]:
+    """The largest absolute error, and the largest of the `relative_errors`."""
+    if typical is not None and expected.dtype == np.float32:  # The quick way, for a large layer.
+        with np.errstate(all="ignore"):
+            gaps = np.abs(got - expected)
+            worst = float((gaps / (np.abs(expected) + np.float32(typical))).max(initial=0))
+        if np.isfinite(worst):
+            return float(gaps.max(initial=0)), worst
+    errors = relative_errors(got, expected, typical)
     with np.errstate(all="ignore"):
         gaps = np.abs(got.astype(np.float64) - expected.astype(np.float64))
-    return float(np.where(errors > 0, np.where(np.isnan(gaps), np.inf, gaps), 0).max(initial=0))
+    gaps = np.where(errors > 0, np.where(np.isnan(gaps), np.inf, gaps), 0)
+    return float(gaps.max(initial=0)), float(errors.max(initial=0))
+
+
+def root_mean_square(array: np.ndarray) -> float:
+    """Of the finite values. It is 1 if they are all 0, so that it can be divided by."""
+    is_finite = np.isfinite(array)
+    values = array if is_finite.all() else array[is_finite]
+    with np.errstate(over="ignore"):
+        return (
+            float(np.sqrt(np.square(values, dtype=np.float64).sum() / max(1, values.size))) or 1.0
+        )

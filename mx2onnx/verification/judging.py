@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..read.symbol import Entry
-from .comparison import APPROXIMATION, largest_gap, relative_errors, root_mean_square
+from .comparison import APPROXIMATION, relative_errors, root_mean_square, worst_errors
 from .evidence import Observation, Values
 from .outline import is_order
 from .pairing import Pair
@@ -41,8 +41,7 @@ class Judge:
         if (got.shape, got.dtype) != (expected.shape, expected.dtype):
             types = [f"{array.dtype}{list(array.shape)}" for array in (got, expected)]
             return Difference(name, False, np.inf, np.inf, f"it is {types[0]}, not {types[1]}")
-        errors = relative_errors(got, expected, typical)
-        worst, gap = float(errors.max(initial=0)), largest_gap(got, expected, errors)
+        gap, worst = worst_errors(got, expected, typical)
         if worst <= tolerance:
             return Difference(name, True, gap, worst)
         if expected.dtype.kind == "f":

@@ -37,10 +37,11 @@ def share_of_same_rows(
         if _has_padding_last(theirs) and not _has_padding_last(ours):
             return 0.0
         ours, theirs = (rows[(rows != -1).any(axis=1)] for rows in (ours, theirs))
-        slack = tolerance * np.abs(theirs).max(axis=0, initial=0)
+        typical = np.median(np.abs(theirs), axis=0) if len(theirs) else 0
         directions = _directions(theirs)
-        if (np.diff(ours, axis=0) * directions < -slack / 10).any():
+        if (np.diff(ours, axis=0) * directions < -tolerance / 10 * np.abs(ours[1:])).any():
             return 0.0
+        slack = tolerance * (np.abs(theirs) + typical)
         reach = 0 if needs_scores else len(theirs) // 10
         matched += _count_partners(ours, theirs, slack, None if directions.any() else reach)
         total += max(len(ours), len(theirs))
@@ -48,7 +49,8 @@ def share_of_same_rows(
 
 
 def _table(arrays: Sequence[np.ndarray], image: int) -> np.ndarray:
-    return np.hstack([a[image].reshape(a.shape[1], -1).astype(np.float64) for a in arrays])
+    table = np.hstack([a[image].reshape(a.shape[1], -1).astype(np.float64) for a in arrays])
+    return np.nan_to_num(table, nan=2e100, posinf=1e100, neginf=-1e100)
 
 
 def _has_padding_last(rows: np.ndarray) -> bool:
@@ -69,6 +71,6 @@ def _count_partners(
     for position, row in enumerate(theirs):
         is_near = is_free if reach is None else is_free & (np.abs(positions - position) <= reach)
         candidates = np.flatnonzero(is_near)
-        partners = candidates[(np.abs(ours[candidates] - row) <= slack).all(axis=1)]
+        partners = candidates[(np.abs(ours[candidates] - row) <= slack[position]).all(axis=1)]
         is_free[partners[:1]] = False
     return int((~is_free).sum())

@@ -99,6 +99,8 @@ def _check_what_was_learned(pair: Pair, trials: Sequence[Trial], report: Report)
     for trial in trials:
         compared = {*trial.layers, *(outline.heads if trial.outputs else ())}
         proven |= {e for e in compared - proven if says_something(outline, e, trial.expected[e])}
+        if proven >= {*outline.heads}:
+            break
     for position, head in enumerate(outline.heads):
         arrays = [trial.expected[head] for trial in trials]
         if says_something(outline, head, arrays[0]):

@@ -76,7 +76,7 @@ class Library:
             self.use_numpy_shapes(numpy_shapes)
             values.update({name: self._array(array) for name, array in arrays.items()})
             symbol = c_void_p()
-            self.call("MXSymbolCreateFromJSON", self._readable(symbol_json), byref(symbol))
+            self.call("MXSymbolCreateFromJSON", self.readable(symbol_json), byref(symbol))
             self._owned(symbol, "MXSymbolFree")
             self._add_labels(symbol, values)
             if self.has("MXExecutorBind") and not self._depends_on_values(
@@ -87,7 +87,8 @@ class Library:
                 forward = self._cached_op(symbol, values)
             yield self.names("MXSymbolListOutputs", symbol), forward
 
-    def _readable(self, symbol_json: str) -> bytes:
+    def readable(self, symbol_json: str) -> bytes:
+        """Before 1.0, a node's attributes were under "attr"."""
         if self.version.startswith("0."):
             document = json.loads(symbol_json)
             for node in document["nodes"]:

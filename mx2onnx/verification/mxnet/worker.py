@@ -19,7 +19,7 @@ Bound = Tuple[List[str], Forward]  # The outputs' names, and a function that com
 
 # A sample of a random output has at most so many of its elements, and so many draws of each.
 SAMPLED_ELEMENTS, FEWEST_DRAWS, MOST_DRAWS = 512, 64, 4000
-_SAMPLED_VALUES, _SAMPLING_SECONDS = 500000, 3
+_SAMPLED_VALUES, _SAMPLING_SECONDS = 300000, 3
 
 
 def import_mxnet() -> Any:

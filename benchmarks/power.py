@@ -1,0 +1,123 @@
+"""The power of `--verify`: the share of damaged files that it catches, and its false alarms.
+
+    python benchmarks/power.py ../shared/corpus/wild ../shared/corpus/zoo
+
+Each model is exported, and damaged once in each way that suits it. A damage counts if the file
+still runs, and an output on the case's own inputs moves by more than 1e-4. Verifying never sees
+those inputs. Every file is judged as it is, and again with its inner names and its metadata
+removed, as if it came from another exporter. MXNet runs once for each model, in its own release.
+"""
+
+import argparse
+import collections
+import dataclasses
+import importlib
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from random import Random
+
+import onnx
+from damages import DAMAGES, Patient
+
+import mx2onnx
+from mx2onnx import pipeline
+from mx2onnx.verification.choosing import MXNetChoice, ask_mxnet
+from mx2onnx.verification.comparison import relative_errors
+from mx2onnx.verification.exported_file import open_file
+from mx2onnx.verification.outline import Outline
+from mx2onnx.verification.pairing import Pair
+from mx2onnx.verification.report import Report
+from mx2onnx.verification.runtime import RuntimeFailure, Session
+from mx2onnx.verification.samples import samples_for
+from mx2onnx.verification.trial import Trial
+from mx2onnx.verification.verdict import judge_file
+
+UNDAMAGED = "undamaged"
+SMALLEST_CHANGE = 1e-4
+
+
+def without_names(file):
+    """The file as verifying would see it if only its outputs had names that it knows."""
+    return dataclasses.replace(file, is_ours=False, producers={})
+
+
+def outcomes(model, path, inputs, random):
+    """Yields (damage, the report on the file as it is, the report on it without names)."""
+    outline = Outline(model.translation)
+    samples = samples_for(model.translation, None)
+    evidence = ask_mxnet(MXNetChoice(install=True), outline, samples)
+    right = None
+    for damage in (None, *DAMAGES):
+        proto, damaged = onnx.load(path, load_external_data=False), path.with_name("damaged.onnx")
+        if damage and not damage(Patient(proto, path.parent, random)):
+            continue
+        damaged.write_bytes(proto.SerializeToString())
+        with open_file(damaged) as file:
+            pairs = [Pair(file, model), Pair(without_names(file), model)]
+            try:
+                session = Session(damaged)
+                own, *results = (
+                    dict(zip(file.output_names, session.run(pairs[0].feed(arrays))))
+                    for arrays in (inputs, *(sample.inputs for sample in samples))
+                )
+            except RuntimeFailure:
+                continue
+            right = right or own
+            if damage and not any(has_moved(own[name], right[name]) for name in right):
+                continue
+            reports = [Report(), Report()]
+            for pair, report in zip(pairs, reports):
+                judge_file(pair, evidence, results, report)
+            yield damage.__doc__ if damage else UNDAMAGED, *reports
+
+
+def has_moved(got, right):
+    return got.shape != right.shape or relative_errors(got, right).max(initial=0) > SMALLEST_CHANGE
+
+
+def measure(case, random):
+    inputs = case.inputs()
+    shapes = {name: array.shape for name, array in inputs.items()}
+    given = {"shapes": shapes, "dtypes": {name: array.dtype for name, array in inputs.items()}}
+    with tempfile.TemporaryDirectory() as folder:
+        files, path = case.unpack(folder), Path(folder, "model.onnx")
+        mx2onnx.export(*files, path=path, external_data=True, **given)
+        options = mx2onnx.Options(**given)
+        return pipeline.run(*files, options, lambda m: list(outcomes(m, path, inputs, random)))
+
+
+def verdict(report):
+    return "passed" if report.ok else "caught" if report.failed else "undecided"
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("paths", nargs="+", type=Path, help="cases, or folders of cases")
+    parser.add_argument("--seed", type=int, default=0)
+    flags = parser.parse_args()
+    sys.path.append(str(next(p for p in flags.paths[0].parents if (p / "cases.py").exists())))
+    read_case = importlib.import_module("cases").Case
+    warnings.simplefilter("ignore", mx2onnx.ExportWarning)
+    # The table of layers only explains a mismatch that was already found, and takes a run.
+    Trial.table = lambda trial: trial.layers
+
+    counts = collections.defaultdict(collections.Counter)
+    for root in flags.paths:
+        for path in sorted(root.rglob("*.npz")) if root.is_dir() else [root]:
+            for damage, *reports in measure(read_case(path), Random(f"{flags.seed} {path.name}")):
+                named, unnamed = map(verdict, reports)
+                print(f"{path.name}\t{damage}\t{named}\t{unnamed}", file=sys.stderr, flush=True)
+                counts[damage].update(["files", named, f"{unnamed} without names"])
+    print(f"Undamaged: {dict(counts.pop(UNDAMAGED))}\n")
+    counts["all"] = sum(counts.values(), collections.Counter())
+    print("| Damage | Files | Caught | Caught without names |\n| --- | --- | --- | --- |")
+    for damage, n in counts.items():
+        print(f"| {damage} | {n['files']} | {n['caught']} | {n['caught without names']} |")
+
+
+if __name__ == "__main__":
+    main()

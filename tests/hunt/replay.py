@@ -1,0 +1,103 @@
+"""Has an old release of MXNet load, save and run graphs. Its one argument is the release.
+
+It reads a record on each line, and prints the record that the release makes of it: the "symbol" as
+it saved it, and its own "names" and "outputs". Where it rejects the graph, there is no "symbol".
+"""
+
+import base64
+import ctypes
+import functools
+import json
+import os
+import signal
+import sys
+
+from mx2onnx.prepare.releases import numbers
+from mx2onnx.verification.mxnet import library, worker
+from mx2onnx.verification.mxnet.cache import Wheel
+
+from .records import decoded
+
+SECONDS_PER_GRAPH = 5
+M_PERTURB = -6
+
+
+@functools.cache
+def attributes_of(mxnet, op):
+    """The names that the operator's registry entry lists."""
+    handle, count = ctypes.c_void_p(), ctypes.c_uint()
+    name, text, counter, result = (ctypes.c_char_p() for _ in range(4))
+    names, types, texts = (ctypes.POINTER(ctypes.c_char_p)() for _ in range(3))
+    mxnet.call("NNGetOpHandle", op.encode(), ctypes.byref(handle))
+    outputs = name, text, count, names, types, texts, counter, result
+    mxnet.call("MXSymbolGetAtomicSymbolInfo", handle, *map(ctypes.byref, outputs))
+    return {name.decode() for name in names[: count.value]}
+
+
+def saved_by(mxnet, symbol_json):
+    """The graph as this release saves it, without the attributes that it does not have yet."""
+    document = json.loads(symbol_json)
+    major, minor, patch = numbers(mxnet.version)
+    document["attrs"]["mxnet_version"] = ["int", major * 10000 + minor * 100 + patch]
+    for node in document["nodes"]:
+        if node["op"] != "null":
+            known = {*attributes_of(mxnet, node["op"]), "num_args"}
+            node["attrs"] = {name: text for name, text in node["attrs"].items() if name in known}
+    symbol, text = ctypes.c_void_p(), ctypes.c_char_p()
+    mxnet.use_numpy_shapes(worker.has_numpy_shapes(symbol_json))
+    mxnet.call("MXSymbolCreateFromJSON", mxnet.readable(json.dumps(document)), ctypes.byref(symbol))
+    mxnet.call("MXSymbolSaveToJSON", symbol, ctypes.byref(text))
+    saved = json.loads(text.value)
+    for node in saved["nodes"]:  # The later spelling, which the rest of the hunt reads.
+        node["attrs"] = node.pop("attr", node.get("attrs", {}))
+    saved["attrs"].setdefault("is_np_shape", document["attrs"]["is_np_shape"])
+    return json.dumps(saved)
+
+
+def replay(mxnet, record):
+    """Fresh memory is filled with other bytes in each run, which shows reads of it."""
+    arrays, runs = {name: decoded(array) for name, array in record["arrays"].items()}, []
+    try:
+        symbol = saved_by(mxnet, record["symbol"])
+        for filler in (0x3B, 0xA4):
+            ctypes.CDLL(None).mallopt(M_PERTURB, filler)
+            names, outputs = worker.run(mxnet, symbol, arrays, None, samples=False)
+            runs.append([[a.dtype.name, a.shape, base64.b64encode(a).decode()] for a in outputs])
+    except (library.MXNetError, KeyError, ValueError):
+        return {"seed": record["seed"]}
+    if runs[0] != runs[1]:
+        return {"seed": record["seed"]}
+    return {**record, "symbol": symbol, "names": names, "outputs": runs[0]}
+
+
+def replay_in_a_child(mxnet, records, replies):
+    """Returns how many are done. An old release often crashes on a graph that it rejects."""
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        with os.fdopen(writing, "w") as lines:
+            for record in records:
+                signal.alarm(SECONDS_PER_GRAPH)
+                print(json.dumps(replay(mxnet, record)), file=lines, flush=True)
+        os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading) as lines:
+        whole = [line for line in lines if line.endswith("\n")]
+    os.wait()
+    replies.writelines(whole)
+    return len(whole)
+
+
+def main():
+    wheel = Wheel.of(sys.argv[1])
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    mxnet = library.load(wheel.version, *map(str, [wheel.library, *wheel.borrowed]))
+    records, done = [json.loads(line) for line in sys.stdin], 0
+    while done < len(records):
+        # Only a crash in a fresh child is surely that graph's own.
+        done += replay_in_a_child(mxnet, records[done : done + 100], replies) or 1
+    replies.flush()
+
+
+if __name__ == "__main__":
+    main()
