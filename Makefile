@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 MXNET1 := $(CURDIR)/.venv-mxnet/bin/python
 MXNET2 := $(CURDIR)/.venv-mxnet2/bin/python
-ENVIRONMENTS := .venv/ready .venv-mxnet/ready .venv-mxnet2/ready
+# The wheels serve all that needs no Python package of MXNet. The environments serve Gluon.
+ENVIRONMENTS := .venv/ready wheels .venv-mxnet/ready .venv-mxnet2/ready
 # Each variable is empty where that MXNet could not be installed.
 WITH_MXNET := OMP_NUM_THREADS=1 MX2ONNX_MXNET_PYTHON="$$(ls "$(MXNET1)" 2>/dev/null)" \
 	MX2ONNX_MXNET2_PYTHON="$$(ls "$(MXNET2)" 2>/dev/null)"
 
-.PHONY: demo test lint record docs hunt benchmark
+.PHONY: wheels demo test lint record docs hunt benchmark
 
 demo: .venv/ready
 	$(BIN)/python examples/demo.py
@@ -18,6 +19,11 @@ test: $(ENVIRONMENTS)
 	done
 	$(WITH_MXNET) $(BIN)/pytest -q -n auto --dist loadfile --whole-modules
 
+# Into the user's cache. Where a platform has none, the tests use their recordings.
+wheels: .venv/ready
+	-$(BIN)/mx2onnx --install-mxnet 1.9.1
+	-$(BIN)/mx2onnx --install-mxnet 2.0.0b1
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,6 +31,7 @@ lint: .venv/ready
 	$(BIN)/lint-imports --no-cache
 
 # Stores MXNet's results for the tests: all of them, or TESTS=tests/ops/test_dense.py.
+# tests/test_releases.py also needs `mx2onnx --install-mxnet` of each release that it names.
 record: $(ENVIRONMENTS)
 	$(WITH_MXNET) $(BIN)/pytest -q --record $(TESTS)
 
@@ -39,6 +46,7 @@ hunt: $(ENVIRONMENTS)
 	MX2ONNX_EXAMPLES=5000 $(BIN)/pytest -q tests/test_properties.py
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 20000
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 2000 --mxnet 2
+	$(WITH_MXNET) $(BIN)/python -m tests.hunt.releases --seed $(SEED) --graphs 6000 --only '(?!_np).*'
 
 # PYTHON38 runs mx.onnx, which needs Python 3.8. CORPUS holds the conformance cases.
 PYTHON38 ?= python3.8

@@ -5,14 +5,16 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from recording import PYTHON_VARIABLES, TESTS, read_index
+from recording import CACHE, TESTS, cached_wheel, read_index
 
 from mx2onnx import registry
 from mx2onnx.read.aliases import canonical
 from mx2onnx.read.attributes import is_hint
+from mx2onnx.verification.mxnet.cache import CACHE_VARIABLE
 
 ROOT = TESTS.parent
 
@@ -38,13 +40,13 @@ def test_the_operator_page_is_current():
     assert (ROOT / "docs" / "operators.md").read_text("utf-8") == page.render(), "Run `make docs`."
 
 
-@pytest.fixture(scope="module", params=[1, 2])
+@pytest.fixture(scope="module", params=["1.9.1", "2.0.0"])
 def mxnet_registry(request):
-    python = os.environ.get(PYTHON_VARIABLES[request.param])
-    if not python:
-        pytest.skip("needs real MXNet")
-    script = TESTS / "hunt" / "registry_of_mxnet.py"
-    return json.loads(subprocess.run([python, script], capture_output=True, check=True).stdout)
+    if not cached_wheel(request.param):
+        pytest.skip(f"needs `mx2onnx --install-mxnet {request.param}`")
+    words = [sys.executable, TESTS / "hunt" / "registry_of_wheel.py", request.param]
+    environment = {**os.environ, CACHE_VARIABLE: str(CACHE)}
+    return json.loads(subprocess.check_output(words, env=environment))
 
 
 def test_every_operator_of_mxnet_is_converted_or_refused(mxnet_registry):

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import os
 import pkgutil
 import runpy
 from pathlib import Path
@@ -10,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from recording import TESTS
+from recording import TESTS, has_mxnet
 
 import mx2onnx
 from mx2onnx.testing import floats, roundtrip, weight
-from mx2onnx.verification.mxnet.oracle import PYTHON_VARIABLE
 
 RELEASED = TESTS / "released"
 MODEL = RELEASED / "net-symbol.json", RELEASED / "net-0000.params"
@@ -84,11 +82,13 @@ def test_the_same_export_still_gives_the_same_file():
 
 
 @pytest.mark.parametrize("path", STORED_FILES, ids=lambda path: path.name)
-def test_stored_files_are_verified(path):
+def test_stored_files_are_verified(path, request):
+    if has_mxnet(1):
+        request.getfixturevalue("shared_mxnet")
     report = mx2onnx.verify(*MODEL, path)
     assert all(hasattr(report, name) for name in listed("report"))
     assert [[*run] for run in report.runs] == [["tokens"]] * 2 and not report.failed
-    if os.environ.get(PYTHON_VARIABLE):
+    if has_mxnet(1):
         assert report.ok and [output.name for output in report.outputs] == ["act_output", "counts"]
 
 

@@ -1,11 +1,7 @@
-"""MXNet's own list of operators and their arguments. This runs in MXNet's interpreter.
-
-As a script it prints {operator: [[argument, type and default], ...]} as JSON.
-"""
+"""MXNet's own list of operators and their arguments. This runs in MXNet's interpreter."""
 
 import ctypes
 import functools
-import json
 
 from mxnet.base import _LIB, check_call
 
@@ -33,10 +29,3 @@ def all_names():
     count, names = ctypes.c_uint(), ctypes.POINTER(ctypes.c_char_p)()
     check_call(_LIB.MXListAllOpNames(ctypes.byref(count), ctypes.byref(names)))
     return sorted(names[i].decode() for i in range(count.value))
-
-
-if __name__ == "__main__":
-    described = {op: describe(op) for op in all_names() if "backward" not in op}
-    operators = {op: arguments for op, (name, arguments, _) in described.items() if name == op}
-    aliases = {op: name for op, (name, _, _) in described.items() if name != op}
-    print(json.dumps({"operators": operators, "aliases": aliases}))

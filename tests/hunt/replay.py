@@ -6,7 +6,6 @@ it saved it, and its own "names" and "outputs". Where it rejects the graph, ther
 
 import base64
 import ctypes
-import functools
 import json
 import os
 import signal
@@ -14,24 +13,12 @@ import sys
 
 from mx2onnx.prepare.releases import numbers
 from mx2onnx.verification.mxnet import library, worker
-from mx2onnx.verification.mxnet.cache import Wheel
 
 from .records import decoded
+from .registry_of_wheel import describe, load
 
 SECONDS_PER_GRAPH = 5
 M_PERTURB = -6
-
-
-@functools.cache
-def attributes_of(mxnet, op):
-    """The names that the operator's registry entry lists."""
-    handle, count = ctypes.c_void_p(), ctypes.c_uint()
-    name, text, counter, result = (ctypes.c_char_p() for _ in range(4))
-    names, types, texts = (ctypes.POINTER(ctypes.c_char_p)() for _ in range(3))
-    mxnet.call("NNGetOpHandle", op.encode(), ctypes.byref(handle))
-    outputs = name, text, count, names, types, texts, counter, result
-    mxnet.call("MXSymbolGetAtomicSymbolInfo", handle, *map(ctypes.byref, outputs))
-    return {name.decode() for name in names[: count.value]}
 
 
 def saved_by(mxnet, symbol_json):
@@ -41,7 +28,7 @@ def saved_by(mxnet, symbol_json):
     document["attrs"]["mxnet_version"] = ["int", major * 10000 + minor * 100 + patch]
     for node in document["nodes"]:
         if node["op"] != "null":
-            known = {*attributes_of(mxnet, node["op"]), "num_args"}
+            known = {"num_args", *dict(describe(mxnet, node["op"])[1])}
             node["attrs"] = {name: text for name, text in node["attrs"].items() if name in known}
     symbol, text = ctypes.c_void_p(), ctypes.c_char_p()
     mxnet.use_numpy_shapes(worker.has_numpy_shapes(symbol_json))
@@ -88,10 +75,9 @@ def replay_in_a_child(mxnet, records, replies):
 
 
 def main():
-    wheel = Wheel.of(sys.argv[1])
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    mxnet = library.load(wheel.version, *map(str, [wheel.library, *wheel.borrowed]))
+    mxnet = load(sys.argv[1])
     records, done = [json.loads(line) for line in sys.stdin], 0
     while done < len(records):
         # Only a crash in a fresh child is surely that graph's own.
