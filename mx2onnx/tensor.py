@@ -76,6 +76,20 @@ def join_spans(parts: Sequence[Tensor], spans: Sequence[range], shape: tuple[int
     return Tensor(parts[0].dtype, shape, chunks)
 
 
+def regrouped(chunks: Iterator[np.ndarray], length: int) -> Iterator[np.ndarray]:
+    """The same elements, in pieces that all but for the last have this length."""
+    pending: list[np.ndarray] = []
+    missing = length
+    for chunk in chunks:
+        while chunk.size >= missing:
+            yield np.concatenate([*pending, chunk[:missing]])
+            pending, chunk, missing = [], chunk[missing:], length
+        pending.append(chunk)
+        missing -= chunk.size
+    if missing < length:
+        yield np.concatenate(pending)
+
+
 def map_rows(
     function: Callable[..., np.ndarray], tensor: Tensor, others: Sequence[Tensor]
 ) -> Tensor:

@@ -95,6 +95,18 @@ def test_weights_stream(tmp_path):
     (tmp_path / "m.onnx").unlink()
 
 
+@pytest.mark.parametrize(
+    ("op", "attrs", "left"),
+    [("LeakyReLU", {"act_type": "gelu"}, ["Add"]), ("softmax", {}, ["Softmax", "Add"])],
+)
+def test_folding_a_large_weight_takes_little_memory(tmp_path, op, attrs, left):
+    net = Net()
+    folded = net.op(op, "of_weight", net.weight("w", 3000, 3000), **attrs)
+    net.op("broadcast_add", "sum", net.var("data"), folded)
+    assert export(net.save(tmp_path), "--shape", "1,1", megabytes=100).returncode == 0
+    assert [node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node] == left
+
+
 def test_a_chain_of_50000_nodes(tmp_path):
     net = Net()
     x = net.var("data")

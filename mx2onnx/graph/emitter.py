@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import ExportError, ShapeError
 from ..tensor import Tensor
-from . import folding, protos, schemas
+from . import computing, folding, protos, schemas
 from .draft import Draft, is_unwieldy
 from .guards import guarded
 from .ir import Graph, Node, Type, Value
@@ -221,7 +221,7 @@ class Emitter:
         is_constant = is_foldable and all(value.is_constant for value in node.operands)
         if is_constant and any(shape is None or None in shape for _, shape in inferred):
             arrays = [None if value is None else value.numpy() for value in node.inputs]
-            return tuple(self.constant(array) for array in folding.run(node, arrays))
+            return tuple(self.constant(array) for array in computing.run(node, arrays))
         if any(shape is None for _, shape in inferred):
             raise ExportError(f"ONNX cannot tell the rank of {node.op}'s outputs. Pass `types`.")
         if all(0 in (shape or ()) and _is_fixed(shape) for _, shape in inferred):

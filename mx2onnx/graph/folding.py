@@ -1,24 +1,24 @@
 """Computing the nodes whose inputs are all constant."""
 
 import dataclasses
-import functools
+import itertools
+import math
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from .. import limits
 from ..errors import ExportError
-from ..tensor import Tensor
-from . import protos
+from ..tensor import Tensor, regrouped
+from .computing import RESHAPING_OPS, is_pointwise, run, static_shape
 from .ir import Node, Value
 
 # Results up to this size are kept once computed, and are always folded into the file.
 SMALL_BYTES = 64 << 10
 # Folding holds a node's inputs and outputs in memory, so larger ones are left to the runtime.
 LARGEST_FOLDED_BYTES = 48 << 20
-RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"})
+_PIECE_LENGTH = 1 << 18
 
 # Whole layers are left to the runtime: ONNX's reference code for them is slow, and some is wrong.
 NEVER_FOLDED = frozenset(
@@ -61,10 +61,6 @@ def evaluate(value: Value) -> np.ndarray:
     return take(value)
 
 
-def static_shape(value: Value) -> tuple[int, ...]:
-    return tuple(int(size) for size in value.shape)
-
-
 def as_tensor(value: Value) -> Tensor:
     """A constant's values, to be read when they are needed. A reshaped weight still streams."""
     source = value
@@ -72,7 +68,43 @@ def as_tensor(value: Value) -> Tensor:
         source = source.producer.operands[0]
     if source.tensor is not None:
         return dataclasses.replace(source.tensor, shape=static_shape(value))
+    if streams(source):
+        return Tensor(value.dtype, static_shape(value), lambda: _pointwise_pieces(source))
     return Tensor.computed(value.dtype, static_shape(value), source.numpy)
+
+
+def streams(value: Value) -> bool:
+    """Whether it is computed a piece at a time, along with the pointwise nodes that lead to it."""
+    node = value.producer
+    if value.tensor is not None or node is None:
+        return False
+    return is_pointwise(node) and value.nbytes > SMALL_BYTES
+
+
+def _pointwise_pieces(value: Value) -> Iterator[np.ndarray]:
+    nodes = _nodes_to_run(value, lambda x: x.shape == value.shape and streams(x))
+    computed = {node.output for node in nodes}
+    sources = dict.fromkeys(x for node in nodes for x in node.operands if x not in computed)
+    uses = Counter(operand for node in nodes for operand in node.operands)
+    for pieces in zip(*(_pieces_as(source, static_shape(value)) for source in sources)):
+        arrays, left = dict(zip(sources, pieces)), uses.copy()
+        for node in nodes:
+            (result,) = run(node, [None if x is None else arrays[x] for x in node.inputs])
+            arrays[node.output] = np.asarray(result, node.output.dtype)
+            left.subtract(node.operands)
+            arrays = {x: array for x, array in arrays.items() if left[x] or x is value}
+        yield arrays[value]
+
+
+def _pieces_as(value: Value, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
+    """A constant's elements, broadcast to a shape, in pieces of one length."""
+    if static_shape(value) == shape:
+        return regrouped(as_tensor(value).chunks(), _PIECE_LENGTH)
+    starts = range(0, math.prod(shape), _PIECE_LENGTH)
+    if value.size == 1:
+        return itertools.repeat(value.numpy().reshape(()), len(starts))
+    elements = np.broadcast_to(value.numpy(), shape).flat
+    return (elements[start : start + _PIECE_LENGTH] for start in starts)
 
 
 def stored_parts(value: Value) -> list[Tensor]:
@@ -86,114 +118,16 @@ def stored_parts(value: Value) -> list[Tensor]:
     return [as_tensor(value)]
 
 
-def _nodes_to_run(value: Value) -> list[Node]:
+def _nodes_to_run(value: Value, is_wanted: Callable[[Value], bool] = lambda _: True) -> list[Node]:
     order: dict[Node, None] = {}
     stack = [(value, False)]
     while stack:
         current, is_ready = stack.pop()
-        if (
-            current.tensor is None
-            and current.producer is not None
-            and current.producer not in order
-        ):
-            if is_ready:
-                order[current.producer] = None
-            else:
-                stack += [
-                    (current, True),
-                    *((operand, False) for operand in current.producer.operands),
-                ]
+        node = current.producer
+        if current.tensor is not None or node is None or node in order or not is_wanted(current):
+            continue
+        if is_ready:
+            order[node] = None
+        else:
+            stack += [(current, True), *((operand, False) for operand in node.operands)]
     return list(order)
-
-
-def run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
-    try:
-        return _run(node, arrays)
-    except (IndexError, ValueError, TypeError, ArithmeticError, RuntimeError) as error:
-        raise ExportError(
-            f"node {node.layer!r} has only constant inputs, and its {node.op} fails on them: "
-            f"{error}. Check that the params belong to this symbol.",
-            node=node.layer,
-        ) from error
-
-
-def _run(node: Node, arrays: list[Any]) -> list[np.ndarray]:
-    """ONNX's reference implementation is slow to import, so the usual operators are done here."""
-    with np.errstate(all="ignore"):
-        if node.op in RESHAPING_OPS:
-            return [arrays[0]]
-        if node.op in _ELEMENTWISE:
-            return [_ELEMENTWISE[node.op](*arrays)]
-        if node.op in _STRUCTURAL:
-            return [_STRUCTURAL[node.op](node, *arrays)]
-        if node.op == "Resize" and node.attrs.get("mode", "nearest") == "nearest":
-            # The reference multiplies neighbours by 0, which would spread an infinity as NaN.
-            x, *others = arrays
-            positions = np.arange(x.size, dtype=np.float64).reshape(x.shape)
-            (picked,) = _run_reference(node, [positions, *others])
-            return [x.ravel()[picked.astype(np.int64)]]
-        return _run_reference(node, arrays)
-
-
-def _run_reference(node: Node, arrays: list[Any]) -> list[np.ndarray]:
-    from onnx.reference import ReferenceEvaluator
-
-    proto = protos.standalone_node(node)
-    feed = {name: array for name, array in zip(proto.input, arrays) if name}
-    results: Any = ReferenceEvaluator(proto, opsets={"": node.opset}).run(None, feed)
-    return list(results)
-
-
-def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b  # ONNX truncates.
-
-
-def _slice(
-    _: Node, x: np.ndarray, starts: Any, ends: Any, axes: Any = None, steps: Any = None
-) -> Any:
-    key = [slice(None)] * x.ndim
-    for i, (start, end) in enumerate(zip(starts.tolist(), ends.tolist())):
-        key[i if axes is None else axes[i]] = slice(start, end, None if steps is None else steps[i])
-    return x[tuple(key)]
-
-
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Abs": np.abs,
-    "Add": np.add,
-    "And": np.logical_and,
-    "Ceil": np.ceil,
-    "Clip": lambda x, low=None, high=None: x if low is high is None else np.clip(x, low, high),
-    "Cos": np.cos,
-    "Div": _divide,
-    "Equal": np.equal,
-    "Exp": np.exp,
-    "Floor": np.floor,
-    "Greater": np.greater,
-    "GreaterOrEqual": np.greater_equal,
-    "Less": np.less,
-    "LessOrEqual": np.less_equal,
-    "Log": np.log,
-    "Max": lambda *arrays: functools.reduce(np.maximum, arrays),
-    "Min": lambda *arrays: functools.reduce(np.minimum, arrays),
-    "Mul": np.multiply,
-    "Neg": np.negative,
-    "Not": np.logical_not,
-    "Or": np.logical_or,
-    "Reciprocal": np.reciprocal,
-    "Sin": np.sin,
-    "Sqrt": np.sqrt,
-    "Sub": np.subtract,
-    "Where": np.where,
-}
-_STRUCTURAL: dict[str, Callable[..., Any]] = {
-    "Cast": lambda node, x: x.astype(node.outputs[0].dtype),
-    "Concat": lambda node, *arrays: np.concatenate(arrays, node.attrs["axis"]),
-    "ConstantOfShape": lambda node, shape: np.full(shape, node.attrs.get("value", [0])[0]),
-    "Expand": lambda node, x, _: np.broadcast_to(x, static_shape(node.outputs[0])).copy(),
-    "Gather": lambda node, x, indices: np.take(x, indices, node.attrs.get("axis", 0)),
-    "Mod": lambda node, a, b: (np.fmod if node.attrs.get("fmod") else np.mod)(a, b),
-    "Range": lambda node, start, _, step: start + np.arange(int(node.outputs[0].size)) * step,
-    "Slice": _slice,
-    "Tile": lambda _, x, repeats: np.tile(x, repeats),
-    "Transpose": lambda node, x: x.transpose(node.attrs.get("perm")),
-}

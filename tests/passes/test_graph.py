@@ -78,3 +78,14 @@ def test_folding_does_not_store_a_large_weight_twice():
     for side, left in ((8, ["MatMul", "MatMul"]), (600, ["MatMul", "Transpose", "MatMul"])):
         model, _ = built(build, floats(1, side), weight(floats(side, side)))
         assert [node.op_type for node in finished(model).graph.node] == left
+
+
+def test_pointwise_nodes_are_folded_a_piece_at_a_time():
+    def build(g, x, w, other, rows):
+        return x + (g.Tanh(w * rows) * (w + 2) - g.transpose(other, [1, 0]))
+
+    w, other, rows = floats(700, 501), floats(501, 700, seed=1), floats(700, 1)
+    model, feed = built(build, floats(1, 1), weight(w), weight(other), weight(rows))
+    proto = finished(model)
+    assert [node.op_type for node in proto.graph.node] == ["Add"]
+    assert_same(run(proto, **feed), [feed["x0"] + (np.tanh(w * rows) * (w + 2) - other.T)])
