@@ -38,6 +38,9 @@ With no "First", a rule is as old as its operator. With no "Last", it still hold
 | --- | --- | --- | --- | --- |
 {rows}
 
+The rules in which 1.9.1 and 2.0 differ give no warning. Each has a name, which a converter asks for
+with `g.follows(name)`.
+
 Where 1.3's PReLU has dynamic axes, the file picks the slopes' axis at run time, as 1.3 did. Fixed
 sizes give a plain PRelu, which more runtimes take.
 
@@ -47,9 +50,6 @@ sizes give a plain PRelu, which more runtimes take.
   `broadcast_maximum`. So does the export.
 - `_zeros` and `_ones` take an unknown size, 0, from the layers that read them. With no shape at
   all, they take that of the other operand of an elementwise operator, or of an RNN's state.
-
-The few differences between 1.9.1 and 2.0, such as the shape of GroupNorm's gamma, follow the stamp
-too. They give no warning.
 
 ## What is not followed
 
@@ -65,7 +65,8 @@ TODAY = {"differs": "other numbers", "fails": "an error", "agrees": "the same"}
 
 def row(rule):
     ops = ", ".join(f"`{op}`" for op in rule.ops.split())
-    cells = [ops, rule.meaning, rule.first or "", rule.last or "", TODAY[rule.today]]
+    meaning = f"{rule.meaning} (`{rule.name}`)" if rule.name else rule.meaning
+    cells = [ops, meaning, rule.first or "", rule.last or "", TODAY[rule.today]]
     return f"| {' | '.join(cells)} |"
 
 

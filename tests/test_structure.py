@@ -34,6 +34,10 @@ def test_converters_do_not_look_at_their_neighbours():
     assert [use for use in attributes_in_converters() if use[2] in private] == []
 
 
+def test_converters_leave_releases_to_the_table():
+    assert [use for use in attributes_in_converters() if use[2] == "mxnet_version"] == []
+
+
 def test_the_builders_page_is_current():
     assert (ROOT / "docs" / "builder.md").read_text("utf-8") == PAGE["render"](), "Run `make docs`."
 

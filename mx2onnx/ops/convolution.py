@@ -74,7 +74,7 @@ def deconvolution(
     g.need_shape(weight, [x.shape[1], num_filter // num_group, *kernel], "its weight")
     bias = checked_bias(g, bias, no_bias, num_filter)
     is_misplaced = any(min(axis) > 1 for axis in zip(kernel, window.stride, window.dilate))
-    if is_misplaced and x.dtype == "float64" and g.mxnet_version < (2,):
+    if is_misplaced and x.dtype == "float64" and g.follows("misplaces_float64"):
         g.warn(
             "with both a stride and a dilation, MXNet 1.x misplaces float64 values on a CPU."
             " The export gives what it does in float32."

@@ -90,7 +90,7 @@ def index_array(g: Builder, x: Value, *, axes: Ints | None = None) -> Value:
 
 @register("_npi_indices")
 def indices(g: Builder, *, dimensions: Ints, dtype: AnyDType = None) -> Value:
-    dtype = chosen(dtype, np.int32 if g.mxnet_version < (2,) else np.int64)
+    dtype = chosen(dtype, np.int32 if g.follows("int32_indices") else np.int64)
     if min(dimensions, default=0) < 0:
         raise ShapeError(f"its dimensions {dimensions} are negative. Check the symbol file.")
     positions = grid(g, [g.arange(size, dtype) for size in dimensions])

@@ -134,7 +134,7 @@ def ravel_multi_index(g: Builder, indices: Value, *, shape: Ints | None = None) 
 @register("_unravel_index")
 def unravel_index(g: Builder, flat: Value, *, shape: Ints | None = None) -> Value:
     """The first coordinate is not bounded: it may exceed the size of its axis."""
-    if g.mxnet_version < (2,):  # MXNet 1.x takes the size of the first axis as the element count.
+    if g.follows("unravels_first_axis"):
         flat = g.reshape(flat, [flat.shape[g.axis(flat, 0)]])
     rest, rows = g.cast(flat, np.int64), []
     for size in _checked_shape(shape)[:0:-1]:

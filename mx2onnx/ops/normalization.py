@@ -154,7 +154,7 @@ def group_norm(
         )
     g.same_size(channels % num_groups, 0)
     groups = g.reshape(x, [batch, num_groups, product(x.shape[1:]) // num_groups])
-    if g.mxnet_version >= (2, 0, 0):
+    if g.follows("gamma_per_channel"):
         _check_vectors(g, channels, gamma, beta)
         y = g.GroupNormalization(x, gamma, beta, num_groups=num_groups, epsilon=eps)
     else:

@@ -34,7 +34,7 @@ def _register_search(name: str, op: str) -> None:
     @register(f"_npi_{name}")
     def numpy(g: Builder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
         """In MXNet 1.x the first NaN wins, and 2.0 skips NaN."""
-        nan_wins = g.mxnet_version < (2,)
+        nan_wins = g.follows("nan_wins")
         if is_float(x.dtype) and not nan_wins:
             x = g.Where(g.Equal(x, x), x, -math.inf if op == "ArgMax" else math.inf)
         return _position(g, op, x, axis, keepdims, nan_wins)

@@ -118,8 +118,8 @@ def _register_accumulation(names: str, reduce: Callable[..., Value]) -> None:
             dtype = np.dtype(np.int64)
         axes = numpy_axes(g, x, axis)
         y, count = reduce(g, x, axes, keepdims, dtype), count_along(x, axes)
-        if g.mxnet_version < (2,) and reduce is not total and may_be_zero(count):
-            return g.Where(g.Equal(count, 0), 0, y)  # In 1.x, even an empty product is 0.
+        if g.follows("empty_is_zero") and reduce is not total and may_be_zero(count):
+            return g.Where(g.Equal(count, 0), 0, y)
         return y
 
 

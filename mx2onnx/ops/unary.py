@@ -112,7 +112,7 @@ def _in_numpy_mode(function: Function) -> Function:
     """From MXNet 2.0 on, integer inputs give floats, though of narrower types than in NumPy."""
 
     def apply(g: Builder, x: Value) -> Value:
-        if not is_float(x.dtype) and g.mxnet_version >= (2,):
+        if not is_float(x.dtype) and g.follows("integers_give_floats"):
             x = g.cast(x, np.float32 if x.dtype in (np.int32, np.int64) else np.float16)
         return function(g, x)
 

@@ -1,7 +1,8 @@
 """What operators meant in earlier releases: one table, from which docs/releases.md is written.
 
 A rule restates a layer in the terms of MXNet 1.9.1, which the converters follow. Where the old
-meaning depends on shapes or types, the rule names a converter in `ops/former.py` instead.
+meaning depends on shapes or types, the rule names a converter in `ops/former.py` instead. Where
+1.9.1 and 2.0 differ, one converter has both meanings, and asks for the rule by its name.
 """
 
 import functools
@@ -48,11 +49,12 @@ class Rule:
     last: str | None  # None: to this day.
     meaning: str
     # Changes the layer in place, and returns whether the rule concerns it.
-    restate: Callable[[Layer], bool]
+    restate: Callable[[Layer], bool] = restating.never
     # What 1.9.1 does with such a layer. The user is warned only where it gives other numbers.
     today: Literal["differs", "fails", "agrees"] = "differs"
     # The converter that takes over. It warns by itself, once it knows that the results differ.
     converter: str = ""
+    name: str = ""  # For `g.follows`.
 
     def holds_in(self, version: Version) -> bool:
         version = released(version)
@@ -220,7 +222,80 @@ RULES = (
         restate=restating.drop_unset_tuples,
         today="agrees",
     ),
+    Rule(
+        "_npi_argmax _npi_argmin",
+        first=None,
+        last="1.9.1",
+        meaning="the first NaN wins",
+        today="agrees",
+        name="nan_wins",
+    ),
+    Rule(
+        "_npi_mean _np_prod _npi_prod",
+        first=None,
+        last="1.9.1",
+        meaning="the mean or product of no values is 0",
+        today="agrees",
+        name="empty_is_zero",
+    ),
+    Rule(
+        "_npi_indices",
+        first=None,
+        last="1.9.1",
+        meaning="the default type is int32, and not int64",
+        today="agrees",
+        name="int32_indices",
+    ),
+    Rule(
+        "_npi_add",
+        first=None,
+        last="1.9.1",
+        meaning="in this and its kin, int8 with uint8 gives int32, and not int16",
+        today="agrees",
+        name="no_int16",
+    ),
+    Rule(
+        "_unravel_index",
+        first=None,
+        last="1.9.1",
+        meaning="the first axis's size is taken as the count of indices",
+        today="agrees",
+        name="unravels_first_axis",
+    ),
+    Rule(
+        "Deconvolution",
+        first=None,
+        last="1.9.1",
+        meaning="with a stride and a dilation, float64 values are misplaced; the export warns",
+        today="agrees",
+        name="misplaces_float64",
+    ),
+    Rule(
+        "_sg_mkldnn_selfatt_qk _sg_mkldnn_selfatt_valatt",
+        first=None,
+        last="1.9.1",
+        meaning="time is the first axis, and the scores are divided by the depth's root",
+        today="agrees",
+        name="time_first_attention",
+    ),
+    Rule(
+        "GroupNorm",
+        first="2.0.0",
+        last=None,
+        meaning="gamma and beta have an item for each channel, and not for each group",
+        today="fails",
+        name="gamma_per_channel",
+    ),
+    Rule(
+        "_npi_exp",
+        first="2.0.0",
+        last=None,
+        meaning="in this and its kin, integers give floats",
+        today="differs",
+        name="integers_give_floats",
+    ),
 )
+NAMED_RULES = {rule.name: rule for rule in RULES if rule.name}
 
 FAULTS = (
     Fault(

@@ -36,6 +36,10 @@ def always(layer: Layer) -> bool:
     return True
 
 
+def never(layer: Layer) -> bool:
+    return False
+
+
 def apply_gamma(layer: Layer) -> bool:
     if not layer.lists_all_attrs or "fix_gamma" in layer.attrs:
         return False

@@ -10,6 +10,7 @@ from ..graph import lowering
 from ..graph.ir import Value
 from ..graph.operations import TensorBuilder
 from ..graph.shapes.sizes import Size
+from ..prepare.releases import NAMED_RULES
 
 if TYPE_CHECKING:
     from .attempt import Attempt
@@ -38,6 +39,10 @@ class Builder(TensorBuilder):
     def mxnet_version(self) -> tuple[int, ...]:
         """The release that saved the model, such as `(1, 9, 1)`."""
         return self._attempt.symbol.version
+
+    def follows(self, rule: str) -> bool:
+        """Whether that release has the rule of this name in [releases](releases.md)."""
+        return NAMED_RULES[rule].holds_in(self.mxnet_version)
 
     @property
     def numpy_shapes(self) -> bool:

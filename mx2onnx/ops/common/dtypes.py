@@ -61,7 +61,7 @@ def promoted(g: Builder, a: DType, b: DType) -> DType:
     common = np.promote_types(a, b)
     if is_float(common):
         raise ShapeError(f"no integer type holds both {a} and {b}. {_CHECK_TYPES}")
-    return DType(np.int32) if common == np.int16 and g.mxnet_version < (2,) else common
+    return DType(np.int32) if common == np.int16 and g.follows("no_int16") else common
 
 
 def promoted_by_scalar(dtype: DType, is_int: bool) -> DType:

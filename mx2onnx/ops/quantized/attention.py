@@ -82,7 +82,7 @@ def _part(g: Builder, part: int, heads: int) -> Rearrange:
 
     def rearrange(projections: Value) -> Value:
         depth = _depth(g, projections, heads)
-        if g.mxnet_version < (2,):
+        if g.follows("time_first_attention"):
             time, batch, _ = projections.shape
             by_head = g.reshape(projections, [time, batch * heads, 3 * depth])
             x = g.narrow(by_head, 2, part * depth, depth)
@@ -110,7 +110,7 @@ def scores(
     form = quantized, enable_float_output, min_calib_range, max_calib_range
     node = _Product.of(g, [projections, *bounds], 1, *form)
     real = node.multiply(g, (0, _part(g, _QUERIES, heads)), (0, _part(g, _KEYS, heads)))
-    if g.mxnet_version < (2,):
+    if g.follows("time_first_attention"):
         real /= g.Sqrt(g.as_value(_depth(g, projections, heads), real.dtype))
     if node.is_int32:
         warn_of_defect(g, "reports a range of 0 for these scores unless it is calibrated")
@@ -132,7 +132,7 @@ def context(
     """1.x takes the projections first, and 2.0 the attention."""
     form = quantized, enable_float_output, min_calib_range, max_calib_range
     node = _Product.of(g, [first, second, *bounds], 2, *form)
-    is_classic = g.mxnet_version < (2,)
+    is_classic = g.follows("time_first_attention")
     projections, attention = (first, second) if is_classic else (second, first)
     width = heads * _depth(g, projections, heads)
     outer, inner, _ = projections.shape
