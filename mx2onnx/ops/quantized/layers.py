@@ -42,6 +42,8 @@ def _in_int8(g: Builder, x: Scaled, scale: Value) -> Scaled:
 
 @register("_contrib_quantized_flatten", outputs=OUTPUTS)
 def flatten(g: Builder, x: Value, low: Value, high: Value) -> list[Value]:
+    if x.dtype not in (INT8, UINT8):  # MXNet lets any type through.
+        return [g.call("Flatten", x), *Range.checked(g, low, high)]
     return _rearranged(g, Quantized.checked(g, x, low, high), "Flatten")
 
 

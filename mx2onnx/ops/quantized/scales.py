@@ -133,6 +133,8 @@ def scale_for(g: Builder, extent: Value, levels: float) -> Value:
 
 
 def largest_magnitude(g: Builder, x: Value) -> Value:
+    if 0 in x.shape:
+        return g.constant(0.0)
     if x.is_constant and x.rank:
         x = g.map_rows(row_extents, x)
     return g.reduce("ReduceMax", g.Abs(x), range(x.rank))

@@ -117,7 +117,7 @@ def factorial_that_is_missed(attrs, inputs, outputs):
     return inputs[0].dtype.kind in "iu" and (inputs[0] >= 13).any()
 
 
-@rule("_contrib_interleaved_matmul_selfatt_.*")
+@rule("(_contrib_interleaved_matmul|_sg_mkldnn)_selfatt_.*|_sg_onednn_selfatt_qk")
 def width_that_heads_do_not_divide(attrs, inputs, outputs):
     """MXNet does not check, and its strides then mix the items of a batch."""
     return inputs[0].shape[-1] % (3 * int(attrs["heads"])) != 0
