@@ -75,7 +75,7 @@ class Plan:
 def prepare(model: MXNetModel, options: Options) -> Plan:
     """It raises only for options that do not fit the model. `Plan.check` finds what is lacking."""
     upgraded = upgrade(model.symbol, options.mxnet_version)
-    unfuse(upgraded.symbol, upgraded.warnings)
+    unfuse(upgraded)
     options, option_warnings = options_for(model.source, upgraded.symbol, options)
     symbol, cuts = cut(upgraded.symbol, options.outputs, options.inputs)
     mark_intgemm_layout(symbol, options.intgemm_layout)
@@ -105,6 +105,6 @@ def prepare(model: MXNetModel, options: Options) -> Plan:
         watch=watch,
         cuts=cuts,
         release=upgraded.release,
-        completed=upgraded.completed,
+        completed=frozenset(upgraded.completed),
         has_adapted_weights=with_renamed is not model,
     )

@@ -6,6 +6,7 @@ from .. import registry
 from ..errors import ExportError
 from ..read.attributes import is_hint, parser_for
 from ..read.symbol import Entry, Layer, Symbol, read_symbol
+from .upgrade import Upgraded
 
 _PRODUCTS = {
     "_sg_mkldnn_conv": "Convolution",
@@ -13,13 +14,13 @@ _PRODUCTS = {
     "_sg_mkldnn_fully_connected": "FullyConnected",
     "_sg_onednn_fully_connected": "FullyConnected",
 }
-_WRAPPERS = ("_CachedOp", "_CachedOpThreadSafe")
+WRAPPERS = ("_CachedOp", "_CachedOpThreadSafe")
 # These have converters of their own, since 2.0 saves some of them without a subgraph.
 _ATTENTION = (
     *("_sg_mkldnn_selfatt_qk", "_sg_mkldnn_selfatt_valatt"),
     *("_sg_onednn_selfatt_qk", "_sg_onednn_selfatt_valatt", "_sg_onednn_batch_dot"),
 )
-_FUSED = frozenset({*_PRODUCTS, *_WRAPPERS, *_ATTENTION, "_contrib_BatchNormWithReLU"})
+_FUSED = frozenset({*_PRODUCTS, *WRAPPERS, *_ATTENTION, "_contrib_BatchNormWithReLU"})
 # They only repeat what the subgraph shows.
 _CONTENT_FLAGS = (
     *("with_bn", "with_sum", "with_act", "with_postsum_act", "with_eltwise"),
@@ -27,29 +28,31 @@ _CONTENT_FLAGS = (
 )
 
 
-def unfuse(symbol: Symbol, warnings: dict[Layer, list[str]]) -> None:
+def unfuse(upgraded: Upgraded) -> None:
     """Put the layers that each fused node carries back in the graph.
 
     The node itself stays behind them and passes their results on, so its name still works. An int8
     node rounds only once, at its end, so it stays whole and takes over its layers' attributes.
-
-    `warnings` is by each layer's `origin`, and is kept up to date.
     """
+    _unfuse(upgraded.symbol, upgraded)
+
+
+def _unfuse(symbol: Symbol, upgraded: Upgraded) -> None:
     for layer in symbol.layers():
-        if layer.op in _WRAPPERS and layer.attrs.get("subgraph") and not layer.subgraphs:
+        if layer.op in WRAPPERS and layer.attrs.get("subgraph") and not layer.subgraphs:
             layer.subgraphs = [read_symbol(layer.attrs["subgraph"], str(layer))]
         for subgraph in layer.subgraphs:
-            unfuse(subgraph, warnings)
+            _unfuse(subgraph, upgraded)
         if layer.op not in _FUSED or _has_plugin(layer):
             continue
         if layer.op == "_contrib_BatchNormWithReLU":
-            warnings.setdefault(layer.origin or layer, []).extend(_restore_batch_norm(layer))
+            _restore_batch_norm(layer, upgraded)
         elif layer.op in _ATTENTION and (_is_quantized(layer) or not layer.subgraphs):
             layer.subgraphs = []
         elif _is_quantized(layer):
             _take_over_attributes(layer)
         else:
-            _inline(layer, warnings)
+            _inline(layer, upgraded)
 
 
 def _has_plugin(layer: Layer) -> bool:
@@ -74,7 +77,7 @@ def _only_subgraph(layer: Layer) -> Symbol:
     return layer.subgraphs[0]
 
 
-def _inline(fused: Layer, warnings: dict[Layer, list[str]]) -> None:
+def _inline(fused: Layer, upgraded: Upgraded) -> None:
     subgraph = _only_subgraph(fused)
     variables = subgraph.variables()
     if len(variables) != len(fused.inputs):
@@ -88,10 +91,10 @@ def _inline(fused: Layer, warnings: dict[Layer, list[str]]) -> None:
         if not inner.is_variable:
             inner.inputs = [bound.get(entry, entry) for entry in inner.inputs]
             saved, inner.origin = inner.origin or inner, _as_read(inner)
-            warnings[inner.origin] = warnings.get(saved, [])
+            upgraded.warnings[inner.origin] = upgraded.warnings.get(saved, [])
     names = [_output_name(head) for head in subgraph.heads]
     fused.inputs, fused.subgraphs = [bound.get(head, head) for head in subgraph.heads], []
-    if fused.op in _WRAPPERS:
+    if fused.op in WRAPPERS:
         fused.attrs = {"output_names": "\n".join(names)}
     else:
         fused.op, fused.attrs = "_copy", {}
@@ -112,18 +115,18 @@ def _output_name(head: Entry) -> str:
     return converter.output_name(layer, head.output, count=head.output + 1)
 
 
-def _restore_batch_norm(fused: Layer) -> list[str]:
+def _restore_batch_norm(fused: Layer, upgraded: Upgraded) -> None:
     """2.0 saves this node without its attributes, which are still in its subgraph."""
     norms = [x for graph in fused.subgraphs for x in graph.layers() if x.op == "BatchNorm"]
     if len(norms) != 1 or not all(map(is_hint, fused.attrs)):
-        return []
+        return
     fused.attrs, fused.subgraphs = dict(norms[0].attrs), []
-    if all(map(is_hint, fused.attrs)):
-        return []
-    return [
-        f"{fused}: MXNet 2.0 saved it without its attributes, and runs the saved file with the "
-        "defaults. The export follows the BatchNorm that it was made from."
-    ]
+    if fused.origin and not all(map(is_hint, fused.attrs)):
+        upgraded.completed.add(fused.origin)
+        upgraded.warnings.setdefault(fused.origin, []).append(
+            f"{fused}: MXNet 2.0 saved it without its attributes, and runs the saved file with the "
+            "defaults. The export follows the BatchNorm that it was made from."
+        )
 
 
 def _take_over_attributes(fused: Layer) -> None:

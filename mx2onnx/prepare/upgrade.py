@@ -28,7 +28,7 @@ class Upgraded(NamedTuple):
     # By the layer as it was read, since a layer that is cut off deserves none.
     warnings: dict[Layer, list[str]]
     # The layers, as they were read, that MXNet cannot load without what was added to them.
-    completed: frozenset[Layer]
+    completed: set[Layer]
 
 
 def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
@@ -65,7 +65,7 @@ def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
                 warnings[origin].append(f"{origin}: {_doubt(rule)}")
     shape_constants(symbol)
     mark_storage(layers)
-    return Upgraded(symbol, release, warnings, frozenset(completed))
+    return Upgraded(symbol, release, warnings, completed)
 
 
 def reads_otherwise(saved: Layer, release: Version, other: Version) -> bool:

@@ -50,6 +50,7 @@ class Evidence:
     notes: list[str] = field(default_factory=list)
     is_widened: bool = False
     restated_layers: list[str] = field(default_factory=list)
+    has_overflow: bool = False  # Whether MXNet's int8 sums saturate on its CPU.
 
 
 def gather(
@@ -60,6 +61,7 @@ def gather(
     largest = max(samples, key=lambda sample: sum(a.size for a in sample.inputs.values()))
     watched = outline.watched(largest.inputs, budget)
     restated = reference.restate([sample.inputs for sample in samples])
+    notes = reference.avoid_overflow(samples[0].inputs)
     try:
         observations = [_observe(reference, sample.inputs, watched) for sample in samples]
     except MXNetFailure:  # Some layers cannot be outputs, as when MXNet hides their results.
@@ -75,9 +77,9 @@ def gather(
             continue
         if not _leaves_the_domain(extra, observations[0]):
             observations.append(extra)
-    return Evidence(
-        reference.mxnet.version, observations, reference.notes(), reference.is_widened, restated
-    )
+    notes += reference.notes()
+    version, has_overflow = reference.mxnet.version, reference.has_overflow
+    return Evidence(version, observations, notes, reference.is_widened, restated, has_overflow)
 
 
 def _is_worth_trying(

@@ -8,6 +8,7 @@ import numpy as np
 from ..read.symbol import Entry
 from .comparison import APPROXIMATION, relative_errors, root_mean_square, worst_errors
 from .evidence import Observation, Values
+from .int8 import judge_rounding, judge_whole
 from .outline import is_order
 from .pairing import Pair
 from .report import Difference
@@ -44,6 +45,10 @@ class Judge:
         gap, worst = worst_errors(got, expected, typical)
         if worst <= tolerance:
             return Difference(name, True, gap, worst)
+        if entry.layer in self.outline.rounded and not self.pair.sees_inside:
+            return judge_whole(name, got, expected)
+        if entry.layer in self.outline.int8:
+            return judge_rounding(name, got, expected, entry, self.outline)
         if expected.dtype.kind == "f":
             beyond_rounding = relative_errors(got, expected, typical, self._rounding(entry))
             if beyond_rounding.max() <= tolerance:

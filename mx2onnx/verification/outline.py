@@ -9,6 +9,7 @@ import numpy as np
 from ..graph.ir import Value
 from ..graph.schemas import RANDOM_OPS
 from ..graph.shapes.sizes import Dim, substitute
+from ..passes.int8 import is_int8
 from ..read.aliases import canonical
 from ..read.symbol import Entry, Layer
 from ..translate import Translation
@@ -43,18 +44,23 @@ class Outline:
         self.sampling, self.choosing = self.emitting(RANDOM_OPS), self.emitting(_CHOOSING_OPS)
         self.draws = [entry for entry in self.results if entry.layer in self.sampling]
         self.random = self.after(self.sampling)
-        self.chosen = self.after(self.choosing)
+        steps = translation.steps
+        self.int8 = {layer for layer in self.layers if layer in steps and is_int8(steps[layer])}
+        self.rounded = self.after(self.int8)
+        self.chosen = self.after(self.choosing) | self.rounded
         self.ranked = self.after(self.emitting(_RANKING_OPS))
         self.suppressed = self.after(self.emitting({"NonMaxSuppression"}))
         self.approximated = self.after(self.emitting(_APPROXIMATED_OPS))
         self.saturating = self.after(self.emitting(_SATURATING_OPS), through=CARRIERS)
         self.may_not_end = bool(self.sampling or self.emitting({"Loop"}))
         # Where a last-digit difference can turn into another choice, or a draw begins.
-        read = {entry for layer in self.choosing | self.sampling for entry in layer.inputs}
+        readers = self.choosing | self.sampling | self.int8
+        read = {entry for layer in readers for entry in layer.inputs}
         self.checkpoints = [
             entry
             for entry in self.results
-            if (entry in read or is_order(entry)) and entry.layer not in self.sampling
+            if (entry in read or is_order(entry) or entry.layer in self.int8)
+            and entry.layer not in self.sampling
         ]
 
     def value_of(self, entry: Entry) -> Value | None:

@@ -71,7 +71,15 @@ class Pair:
         # The file's output for each of the model's, in the model's order.
         self.output_names = self._matched_outputs(model)
         self.names = self._inner_names(model)
-        self.sees_inside = 2 * len(self.names) > len(self.outline.results)
+        values = {entry: model.translation.value_of(entry) for entry in self.outline.results}
+        self.sees_inside = 2 * len(self.names) > sum(not v.is_constant for v in values.values())
+        # The 8-bit results that the file holds in another type.
+        self.recast = {
+            entry: dtype
+            for entry, value in values.items()
+            if entry.layer in self.outline.int8
+            and (dtype := model.graph.current(value).dtype) != value.dtype
+        }
         self.names.update(self._values_before_squashing())
 
         # Errors add up over hundreds of layers, so a whole model gets more room than one layer.

@@ -32,6 +32,7 @@ def save_record(evidence: Evidence, outline: Outline, path: Path) -> None:
         "notes": evidence.notes,
         "is_widened": evidence.is_widened,
         "restated_layers": evidence.restated_layers,
+        "has_overflow": evidence.has_overflow,
         "is_extra": [observation.is_extra for observation in evidence.observations],
     }
     arrays = {"about": np.array(json.dumps(about))}
@@ -80,6 +81,7 @@ def load_record(path: Path, outline: Outline) -> Evidence:
             [f"MXNet's results are those recorded in {path}.", *about["notes"]],
             about["is_widened"],
             about["restated_layers"],
+            about.get("has_overflow", False),
         )
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

@@ -12,11 +12,13 @@ import numpy as np
 
 from ..prepare import Plan
 from ..prepare.releases import LATEST, RELEASES, Version, has_fault, numbers
+from ..prepare.unfusing import WRAPPERS
 from ..prepare.upgrade import reads_otherwise
 from ..read.symbol import Entry, Layer, Symbol, walk, with_subgraphs
 from .mxnet.oracle import MXNet, MXNetFailure
 from .mxnet.serialize import to_json
 from .outline import Outline
+from .overflow import notes_on_overflow, overflows, without_overflow
 from .samples import Inputs
 
 # By the mark on a params file's first array.
@@ -62,16 +64,29 @@ class Reference:
         # ids or uint8 pixels, if the model was trained on floats. It then gets float32 for both.
         self.is_widened = False
         self._lacks_mkldnn = self._has_run = False
+        self.has_overflow = False  # Whether MXNet's int8 sums saturate on this CPU.
         layers = with_subgraphs(self.plan.symbol.layers())
         self._prepared = {layer.origin: layer for layer in layers if layer.origin}
         self._restated: set[Layer] = set()
         self._cuts = {
             entry: Entry(Layer("null", name), 0) for name, entry in self.plan.cuts.items()
         }
+        # MXNet cannot load a saved `_CachedOp`, so it is given the layers that the node carries.
+        for saved, layer in self._prepared.items():
+            for output, inner in enumerate(layer.inputs if layer.op in WRAPPERS else ()):
+                self._cuts.setdefault(Entry(saved, output), _as_saved(inner))
 
     def notes(self) -> list[str]:
         note = "MXNet could run the model only with MKLDNN turned off."
         return [note] if self._lacks_mkldnn else []
+
+    def avoid_overflow(self, inputs: Inputs) -> list[str]:
+        """From now on, give MXNet its int8 layers in a form that is exact. Returns notes."""
+        if not self.outline.int8 or not overflows(self.mxnet):
+            return []
+        saturated = self.run(inputs, self.outline.heads)
+        self.has_overflow = True
+        return notes_on_overflow(saturated, self.run(inputs, self.outline.heads))
 
     def restate(self, samples: Sequence[Inputs]) -> list[str]:
         """From now on, give MXNet in today's terms the layers that it would misread.
@@ -220,6 +235,8 @@ class Reference:
             attrs["dtype"] = "float32"
         subgraphs = [Symbol(self._copied(body.heads, {}), body.source) for body in layer.subgraphs]
         copy = Layer(meant.op, layer.name, attrs, inputs, subgraphs)
+        if self.has_overflow and self._prepared.get(layer) in self.outline.int8:
+            return without_overflow(copy, self._prepared[layer], self.outline)
         return _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
 
 

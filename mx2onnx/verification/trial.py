@@ -14,6 +14,7 @@ import numpy as np
 from ..read.symbol import Entry
 from .distributions import compare_draws
 from .evidence import Observation, Values
+from .int8 import converted, excused
 from .judging import Judge
 from .mxnet.worker import sampled
 from .pairing import Pair
@@ -57,6 +58,12 @@ class Trial:
             elif is_excusable[position] and is_sound and guided[position].agrees:
                 remark = guided[position].remark or "apart from near-ties"
                 self.outputs[position] = dataclasses.replace(guided[position], remark=remark)
+                name, theirs = plain[position].name, self.expected[head]
+                if (
+                    head.layer in outline.rounded - outline.ranked
+                    and got[name].shape == theirs.shape
+                ):
+                    self.outputs[position] = excused(name, got[name], theirs)
 
     def run_layers_alone(self) -> None:
         """For inputs at an unusual scale, where errors may grow from one layer to the next."""
@@ -208,9 +215,15 @@ class Trial:
         """Empty if the file does not run that way, as when MXNet's values do not fit it."""
         names = [*self.pair.output_names, *(self.pair.names[entry] for entry in watched)]
         try:
-            return self.pair.prober.run(self._feed, names, self._forced(forced, expected), optimize)
+            found = self.pair.prober.run(
+                self._feed, names, self._forced(forced, expected), optimize
+            )
         except RuntimeFailure:
             return {}
+        for entry in self.pair.recast.keys() & watched:
+            name = self.pair.names[entry]
+            found[name] = converted(found[name], expected[entry].dtype)
+        return found
 
     def _forced(self, entries: Collection[Entry], expected: Values) -> dict[str, np.ndarray]:
         forced = {}
@@ -218,5 +231,7 @@ class Trial:
             if entry in expected and entry in self.pair.names:
                 value, array = self.outline.translation.value_of(entry), expected[entry]
                 if value.dtype == array.dtype and has_shape(array, value.shape):
+                    if entry in self.pair.recast:
+                        array = converted(array, self.pair.recast[entry])
                     forced[self.pair.names[entry]] = array
         return forced

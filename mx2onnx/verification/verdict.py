@@ -9,6 +9,7 @@ import numpy as np
 from ..prepare.releases import dotted, numbers
 from ..read.symbol import Entry
 from .evidence import Evidence
+from .overflow import doubts_about_mxnet, excuse_for
 from .pairing import Pair
 from .reference import misread_layers, release_for
 from .report import Difference, LayerDifference, Report
@@ -44,7 +45,10 @@ def judge_file(
         for position in range(len(named))
     ]
     report.compared = True
-    if differing := _differing(trials[-1]):
+    differing = _differing(trials[-1])
+    if excuse := excuse_for(differing, doubts_about_mxnet(outline, evidence.has_overflow)):
+        report.compared, report.outputs, report.obstacle = False, [], excuse
+    elif differing:
         _explain_mismatch(trials[-1], differing, report)
     else:
         _check_what_was_learned(pair, trials, report)

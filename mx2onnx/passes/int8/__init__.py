@@ -11,7 +11,10 @@ _FIRST_OPSET_WITH_KERNELS = 13
 
 
 def is_int8(step: Step) -> bool:
-    return step.converter.is_built_in and ".quantized." in step.converter.module
+    """Fused attention has the same converters in float32, with `quantized` false."""
+    has_int8_converter = step.converter.is_built_in and ".quantized." in step.converter.module
+    is_optional = "quantized" in step.converter.signature.attributes
+    return has_int8_converter and (not is_optional or step.arguments.get("quantized", False))
 
 
 def arrange_int8(model: OnnxModel) -> None:

@@ -90,7 +90,8 @@ def round_before_sums(model: OnnxModel) -> None:
     """Q(Conv(...) + DQ(y))  ->  Q(DQ(Q(Conv(...))) + DQ(y))
 
     MXNet rounds such a sum once, but there is no integer kernel for that. The extra rounding spans
-    every value that could leave the sum unsaturated, so it clips nothing.
+    every value that could leave the sum unsaturated, so it clips nothing. A signed sum, which has
+    no ReLU, is left exact: along a chain of those, as in ResNet v2, the errors would add up.
     """
     graph = model.graph
     for add in graph.nodes_of("Add"):
@@ -98,6 +99,8 @@ def round_before_sums(model: OnnxModel) -> None:
         addend = Linear.of(add.operands[1].producer, DEQUANTIZE)
         result = Linear.of(graph.only_consumer(add.output), QUANTIZE)
         if not (conv and _integer_inputs(conv) and addend and result) or addend.step.rank:
+            continue
+        if result.zero:
             continue
         (least, most), (least_added, most_added) = _limits(graph, result), _limits(graph, addend)
         low, high = least - most_added, most - least_added

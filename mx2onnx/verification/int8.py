@@ -1,0 +1,84 @@
+"""When the results of an int8 layer count as the same.
+
+A value near the middle of two integers may be rounded either way, and over many layers that grows
+to several percent. So each layer is judged alone, on MXNet's inputs. It may be off by a few steps,
+but not in one direction, as it would be with a wrong scale.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from ..read.symbol import Entry, Layer
+from .comparison import root_mean_square
+from .outline import Outline
+from .report import Difference
+
+_STEPS_ALLOWED = 3
+_SCALE_ERROR_ALLOWED = 0.005
+# For a file whose layers cannot be told apart: the share of an output's size that it may be off.
+_WHOLE_ERROR_ALLOWED = 0.05
+_OFFSET = 128  # The file holds an int8 tensor as uint8, or with `dequantize` as floats.
+
+
+def converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """From MXNet's form of an 8-bit tensor to the file's, or back."""
+    offsets = {("int8", "uint8"): _OFFSET, ("uint8", "int8"): -_OFFSET}
+    return (array.astype(np.float32) + offsets.get((array.dtype.name, dtype.name), 0)).astype(dtype)
+
+
+def judge_rounding(
+    name: str, got: np.ndarray, expected: np.ndarray, entry: Entry, outline: Outline
+) -> Difference:
+    """For a result of an int8 layer. A float or an int32 is measured in 8-bit steps too."""
+    step = 1.0 if expected.dtype.itemsize == 1 else float(np.abs(expected / 127).max(initial=0))
+    allowed = step * (_STEPS_ALLOWED + _steps_of_the_sum(entry.layer, outline))
+    difference = _measured(name, got, expected)
+    if not difference.largest_error <= allowed:
+        return difference
+    return _unless_scaled(difference, got, expected, "that is within 8-bit rounding")
+
+
+def judge_whole(name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
+    difference = _measured(name, got, expected)
+    if not difference.relative_error <= _WHOLE_ERROR_ALLOWED:
+        return difference
+    return _unless_scaled(difference, got, expected, "that is within an int8 model's rounding")
+
+
+def excused(name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
+    """For an output that differs, although every layer before it agrees."""
+    remark = "that is 8-bit rounding adding up: each layer agrees alone"
+    return dataclasses.replace(_measured(name, got, expected), agrees=True, remark=remark)
+
+
+def _measured(name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
+    """Its relative error is that of the root mean square."""
+    errors = got.astype(np.float64) - expected
+    relative = float(np.sqrt(np.mean(errors**2))) / root_mean_square(expected)
+    return Difference(name, False, float(np.abs(errors).max(initial=0)), relative)
+
+
+def _unless_scaled(
+    difference: Difference, got: np.ndarray, expected: np.ndarray, remark: str
+) -> Difference:
+    """Fit `got = factor * expected`. Rounding moves the factor by little more than its scatter."""
+    ours, theirs = (array.astype(np.float64).ravel() for array in (got, expected))
+    if power := np.dot(theirs, theirs):
+        factor = np.dot(ours, theirs) / power
+        scatter = np.linalg.norm((ours - factor * theirs) * theirs) / power
+        if abs(factor - 1) > _SCALE_ERROR_ALLOWED + 5 * scatter:
+            return dataclasses.replace(difference, remark=f"it is {factor:.3f} times MXNet's")
+    return dataclasses.replace(difference, agrees=True, remark=remark)
+
+
+def _steps_of_the_sum(layer: Layer, outline: Outline) -> float:
+    """The file also rounds a convolution before its sum, in steps that span the addend's range."""
+    results = outline.translation.results[layer]
+    if "with_sum" not in layer.attrs or len(results) < 3:
+        return 0
+    bounds = [*map(outline.translation.value_of, layer.inputs[-2:]), *results[1:]]
+    if not all(bound.is_constant for bound in bounds):
+        return 0
+    sizes = [abs(float(bound.numpy()[0])) for bound in bounds]
+    return max(sizes[:2]) / (max(sizes[2:]) or 1)
