@@ -253,3 +253,14 @@ def test_a_plain_export_gives_no_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert mx2onnx.convert(net.json(), net.params).graph.node
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"), [("relu", "bfloat16"), ("_copy", "bfloat16"), ("Cast", "f4")]
+)
+def test_bfloat16_at_an_old_opset_is_told_the_opset_that_works(op, dtype):
+    net = Net()
+    net.op(op, "layer", net.var("data"), **({"dtype": "bfloat16"} if op == "Cast" else {}))
+    with pytest.raises(mx2onnx.ExportError, match=r"has bfloat16 from opset 13 .*--opset 13"):
+        mx2onnx.convert(net.json(), {}, (2,), dtypes=dtype, opset=12)
+    onnx.checker.check_model(mx2onnx.convert(net.json(), {}, (2,), dtypes=dtype, opset=13), True)

@@ -116,6 +116,9 @@ class Emitter:
             attrs = {k: protos.plain_attribute(v, None) for k, v in attrs.items() if v is not None}
             return self._add(Node(op, values, attrs, version, name), len(types), types)
 
+        for item in (*inputs, *attrs.values()):
+            if isinstance(item, Value | np.dtype):
+                schemas.need_type(item.dtype if isinstance(item, Value) else item, self.opset)
         operator = schemas.operator(op, self.opset)
         placed, attrs = schemas.arrange(op, self.opset, inputs, attrs)
         attrs = {k: protos.plain_attribute(v, operator.attributes[k]) for k, v in attrs.items()}

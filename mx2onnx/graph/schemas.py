@@ -15,6 +15,7 @@ from ..errors import ExportError, OpsetError
 OLDEST_OPSET = 11
 # The newest that onnxruntime runs. The onnx package is usually one ahead of it.
 NEWEST_OPSET = min(28, defs.onnx_opset_version())
+_FIRST_BFLOAT16_OPSET = 13
 
 RANDOM_OPS = frozenset(
     {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
@@ -61,6 +62,12 @@ def element_type(dtype: np.dtype) -> int:
 @functools.cache
 def numpy_type(element_type: int) -> np.dtype:
     return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element_type))
+
+
+def need_type(dtype: np.dtype, opset: int) -> None:
+    if opset < _FIRST_BFLOAT16_OPSET and dtype.name == "bfloat16":
+        first = _FIRST_BFLOAT16_OPSET
+        raise OpsetError(f"ONNX has bfloat16 from opset {first} on", first)
 
 
 def is_exact(source: np.dtype, target: np.dtype) -> bool:
@@ -111,9 +118,11 @@ def operator(op: str, opset: int) -> Operator:
                 raise OpsetError(f"ONNX has {op} from opset {later} on", later)
         raise ExportError(f"ONNX has no operator {op!r}. For another domain's, use `g.emit`.")
     schema = defs.get_schema(op, opset, "")
+    # onnx 1.20 cannot list a parameter's `types`. Without a constraint, it has just the one named.
+    constraints = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     allowed = {
-        formal.type_str: frozenset(_dtype_name(name) for name in formal.types)
-        for formal in (*schema.inputs, *schema.outputs)
+        name: frozenset(map(_dtype_name, constraints.get(name, [name])))
+        for name in (formal.type_str for formal in (*schema.inputs, *schema.outputs))
     }
     variadic = defs.OpSchema.FormalParameterOption.Variadic
     return Operator(

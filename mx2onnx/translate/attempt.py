@@ -13,6 +13,7 @@ from ..errors import ConverterError, ExportError, OpsetError
 from ..graph.draft import Draft
 from ..graph.guards import guarded
 from ..graph.ir import Value
+from ..graph.schemas import need_type
 from ..graph.shapes.equations import Equation
 from ..graph.shapes.sizes import Atom, Shape, Size, of_atom, substitute
 from ..prepare.selection import Step, needed_layers
@@ -67,6 +68,8 @@ class Attempt:
             self.draft.graph.inputs.append(values[name])
         self.results.update({layer: [values[layer.name]] for layer in layers if layer.is_variable})
         try:
+            for value in values.values():
+                need_type(value.dtype, self.draft.opset)
             self._convert(layers)
         except ExportError as error:
             self.error = error

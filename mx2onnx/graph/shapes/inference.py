@@ -23,6 +23,8 @@ Inferred: TypeAlias = list[tuple[np.dtype, PartialShape | None]]
 # Operators that take a shape, or the like, from an input that is not a list of int64.
 _SHAPED_BY_VALUES = {"Range", "Resize", "OneHot", "Slice"}
 _LONGEST_SHAPE_INPUT = 1024
+# onnx 1.19 infers nothing for these, so it is asked about operators with the same types and shapes.
+_INFERRED_AS = {"GreaterOrEqual": "Greater", "LessOrEqual": "Less"}
 
 
 class Inference:
@@ -63,9 +65,10 @@ def _ask_onnx(node: Node, data: list[np.ndarray | None]) -> Inferred:
         if value is not None
     }
     proto = protos.standalone_node(node)
+    proto.op_type = _INFERRED_AS.get(node.op, node.op)
     try:
         found = onnx.shape_inference.infer_node_outputs(
-            schemas.operator(node.op, node.opset).schema,
+            schemas.operator(proto.op_type, node.opset).schema,
             proto,
             types,
             {f"in{i}": numpy_helper.from_array(a) for i, a in enumerate(data) if a is not None},
