@@ -68,7 +68,7 @@ def _save_arrays(numpy: Any, parameters: Dict[str, Any], path: Path) -> None:
 
 
 def _trace(request: Dict[str, Any], folder: Path) -> Dict[str, Any]:
-    numpy = _import_package("numpy", "NumPy")
+    numpy = _import_package("numpy", "MXNet")
     if "bool" not in vars(numpy):  # MXNet 1.9 needs it, and NumPy 1.24 to 1.26 lack it.
         numpy.bool = bool
     mx = _import_package("mxnet", "MXNet")

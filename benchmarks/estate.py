@@ -1,0 +1,63 @@
+"""One `--all` against a command for each model, on a folder of small models.
+
+A fifth of them lie in archives, and a tenth are broken. The report must say which.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DIGITS = Path(__file__).parent.parent / "examples" / "digits"
+
+
+def make_estate(root, count):
+    """Each model's path, with the status that it should get."""
+    statuses = {}
+    for number in range(count):
+        folder = root / f"team{number % 7}" / f"run{number}"
+        shutil.copytree(DIGITS, folder, ignore=shutil.ignore_patterns("*.npz"))
+        source, damaged = folder / "digits-symbol.json", folder / "digits-0020.params"
+        if number % 5 == 0:
+            kind = "zip" if number % 10 else "gztar"
+            source = damaged = Path(shutil.make_archive(folder, kind, folder))
+            shutil.rmtree(folder)
+        is_broken = number % 20 in (0, 7)
+        if is_broken:
+            damaged.write_bytes(damaged.read_bytes()[:5000])
+        statuses[str(source)] = "refused" if is_broken else "exported"
+    return statuses
+
+
+def seconds_for(*commands):
+    start = time.perf_counter()
+    for words in commands:
+        subprocess.run([sys.executable, "-m", "mx2onnx", *words], capture_output=True)
+    return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=int, default=200)
+    count = parser.parse_args().models
+    with tempfile.TemporaryDirectory() as scratch:
+        root, report = Path(scratch, "estate"), Path(scratch, "report.json")
+        statuses = make_estate(root, count)
+        singly = seconds_for(*([source, "-o", f"{scratch}/one.onnx"] for source in statuses))
+        print(f"| {count} commands | {singly:.1f} s | |")
+        runs = {"`--all`": ("a", "1"), "`--all --jobs 2`": ("b", "2"), "`--all` again": ("a", "1")}
+        for title, (out, jobs) in runs.items():
+            flags = ["-o", Path(scratch, out), "--jobs", jobs, "--report", report]
+            seconds = seconds_for([root, "--all", *flags])
+            models = json.loads(report.read_text())["models"]
+            assert {model["source"]: model["status"] for model in models} == statuses
+            report.unlink()
+            print(f"| {title} | {seconds:.1f} s | {singly / seconds:.0f}× |")
+
+
+if __name__ == "__main__":
+    main()
