@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from importlib import resources
 from pathlib import Path
 
@@ -49,6 +50,12 @@ for name in MODELS:
         assert "NotImplementedError" in export(name, "--plugin", "skeleton.py").stderr
     else:
         assert f"mx2onnx-{name}" in refusal.stderr, refusal
+
+survey = [BIN / "mx2onnx", "example.zip", "--all", "--inspect", "--report", "report.html"]
+with zipfile.ZipFile("example.zip", "w") as archive:
+    archive.write("example-symbol.json")
+subprocess.run(survey, check=True, capture_output=True)
+assert "No converter for Custom:scaled_tanh" in Path("report.html").read_text("utf-8")
 
 subprocess.run([BIN / "pip", "install", "-q", *sys.argv[1:]], check=True)
 for name in MODELS:

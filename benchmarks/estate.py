@@ -5,11 +5,11 @@ A fifth of them lie in archives, and a tenth are broken. The report must say whi
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 DIGITS = Path(__file__).parent.parent / "examples" / "digits"
@@ -34,10 +34,12 @@ def make_estate(root, count):
 
 
 def seconds_for(*commands):
-    start = time.perf_counter()
+    """On the clock, and of the processors."""
+    start = os.times()
     for words in commands:
         subprocess.run([sys.executable, "-m", "mx2onnx", *words], capture_output=True)
-    return time.perf_counter() - start
+    end = os.times()
+    return end.elapsed - start.elapsed, sum(end[:4]) - sum(start[:4])
 
 
 def main():
@@ -47,16 +49,16 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         root, report = Path(scratch, "estate"), Path(scratch, "report.json")
         statuses = make_estate(root, count)
-        singly = seconds_for(*([source, "-o", f"{scratch}/one.onnx"] for source in statuses))
-        print(f"| {count} commands | {singly:.1f} s | |")
+        singly, cpu = seconds_for(*([source, "-o", f"{scratch}/one.onnx"] for source in statuses))
+        print(f"| {count} commands | {singly:.1f} s | {cpu:.1f} s | |")
         runs = {"`--all`": ("a", "1"), "`--all --jobs 2`": ("b", "2"), "`--all` again": ("a", "1")}
         for title, (out, jobs) in runs.items():
             flags = ["-o", Path(scratch, out), "--jobs", jobs, "--report", report]
-            seconds = seconds_for([root, "--all", *flags])
+            seconds, cpu = seconds_for([root, "--all", *flags])
             models = json.loads(report.read_text())["models"]
             assert {model["source"]: model["status"] for model in models} == statuses
             report.unlink()
-            print(f"| {title} | {seconds:.1f} s | {singly / seconds:.0f}× |")
+            print(f"| {title} | {seconds:.1f} s | {cpu:.1f} s | {singly / seconds:.0f}× |")
 
 
 if __name__ == "__main__":

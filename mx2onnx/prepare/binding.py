@@ -93,7 +93,7 @@ def _advice(model: MXNetModel, missing: Sequence[str], found: Collection[str]) -
     is_by_attribute = stored == [*model.arrays] and all(
         "." in name or "_" not in name.removeprefix("running_") for name in stored
     )
-    if stored and not found and is_by_attribute:
+    if stored and not found and is_by_attribute and not model.source.stored_names:
         return (
             f"Its arrays have names like {stored[0]!r}, so Gluon's `save_parameters` wrote it, and "
             "only the model's Python class links those to the symbol. With that class at hand, "

@@ -14,7 +14,7 @@ from . import gluonts, objects
 from .browser import Browser, is_archive
 from .items import DiskItem
 from .layouts import is_params
-from .locate import locate
+from .locate import locate, packed_params
 from .model_files import ModelFiles
 from .source import Example, Source
 from .tracing.block import is_block
@@ -41,6 +41,8 @@ def find_source(
 
             examples = examples_in(options.sample)
         source = _source(sym, params, options, search, examples, resources)
+        if isinstance(params, str | os.PathLike) and source.params == Path(params):
+            source = _with_unpacked_params(source, Path(params), resources)
         for note in source.notes:
             log.info("%s", note)
         yield dataclasses.replace(_with_sample(source, options, examples), resources=resources)
@@ -109,6 +111,19 @@ def _of_path(
         return locate(os.fspath(sym), options.epoch, browser, given).open(options, resources)
     source = Source(Path(sym), arrays, os.fspath(sym), params_label, is_symbol_alone=params is None)
     return gluonts.with_predictor_inputs(source, named) if named else source
+
+
+def _with_unpacked_params(source: Source, path: Path, resources: contextlib.ExitStack) -> Source:
+    """The params that the user named may lie in an archive, whatever the graph comes from."""
+    member = packed_params(path, resources.enter_context(Browser()))
+    if member is None:
+        return source
+    return dataclasses.replace(
+        source,
+        params=member.local(resources),
+        params_label=member.label,
+        other_files=(*source.other_files, member.on_disk),
+    )
 
 
 def _with_sample(source: Source, options: Options, examples: Mapping[str, Example]) -> Source:

@@ -31,6 +31,22 @@ def locate(model: str, epoch: int | None, browser: Browser, params: Item | None)
     return ModelFiles.of(graph, epoch, params, choices)
 
 
+def packed_params(path: Path, browser: Browser) -> Item | None:
+    """The member that the path leads to, or the one params file of the archive that it names."""
+    named = browser.find(path)
+    if named is None or named.is_folder:
+        return None
+    if not is_archive(named):
+        return named if named.nesting else None
+    folders = [folder for level in _levels(browser.unpacked(named)) for folder in level]
+    files = [file for folder in folders for file in layout_of(folder).params]
+    if len(files) > 1:
+        raise ExportError(
+            f"{named} holds several params files: {listed(files)}. Name one of them.", file=path
+        )
+    return files[0] if files else None  # MXNet 2.0's params are a zip file themselves.
+
+
 def graphs_in(folder: Item) -> list[Item]:
     """For each model that lies directly in the folder, the file that describes its layers."""
     return layout_of(folder).symbols or gluonts.networks_in(folder)

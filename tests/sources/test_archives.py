@@ -69,6 +69,15 @@ def test_one_model_of_an_archive_can_be_named(command, tmp_path):
     assert command(tmp_path / "zoo.zip" / "b")[0] == 0 and mark_of("zoo.onnx") == 2
 
 
+def test_the_params_alone_can_lie_in_an_archive(command, tmp_path):
+    symbol, _ = classifier().save(tmp_path)
+    one, two = renamed("", "a/w.params", mark=1), renamed("", "b/w.params", mark=2)
+    put(tmp_path, {"one.tgz": tar_of(one), "two.zip": zip_of({**one, **two})})
+    assert command(symbol, tmp_path / "one.tgz")[0] == 0 and mark_of("net.onnx") == 1
+    assert "several params files" in command(symbol, tmp_path / "two.zip")[2]
+    assert command(symbol, tmp_path / "two.zip/b/w.params")[0] == 0 and mark_of("net.onnx") == 2
+
+
 MANIFEST = {"Model": {"Symbol": "net-symbol.json", "Parameters": "net-0001.params"}}
 LAYOUTS = {
     "factorization machines": renamed("symbol.json", "params", mark=1),

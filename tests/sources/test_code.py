@@ -70,14 +70,9 @@ def test_a_function_in_a_file(command, trained):
 
 
 @needs_mxnet
-def test_a_function_in_a_module(monkeypatch, trained):
-    monkeypatch.chdir(trained)
-    assert_is_the_trained_net(mx2onnx.convert(None, "trained.params", block="nets:build"), trained)
-
-
-@needs_mxnet
-def test_an_error_in_the_code_shows_its_line(command, trained):
-    status, _, err = command("--block", f"{trained}/nets.py:broken")
+def test_a_modules_function_that_fails_shows_its_line(command):
+    Path("nets.py").write_text(CODE)
+    status, _, err = command("--block", "nets:broken")
     assert status == 1 and "nets.py, line 11 with ZeroDivisionError" in err
 
 

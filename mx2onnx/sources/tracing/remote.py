@@ -70,7 +70,7 @@ def _traced(
     if params is None:
         arrays, params_label = folder / "arrays.npz", f"{label} (no params were given)"
     drawn = (
-        f"{label} left {reply['drawn']} weights without values, so they were drawn at random. To "
+        f"{label} left {reply['drawn']} of its weights without values, to be drawn at random. To "
         "export a trained model, give its params file too."
     )
     return Source(
