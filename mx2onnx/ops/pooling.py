@@ -122,6 +122,8 @@ def adaptive_average_pooling(
     counts = (output_size * 2)[:2] if output_size and len(output_size) <= 2 else (1, 1)
     if min(counts) < 1:
         raise ShapeError(f"output_size={output_size} must be positive. Check the symbol file.")
+    for size in x.shape[2:]:
+        g.need_size(size, 1, f"{x} has no values to average. Check the inputs' shapes.")
     if counts == (1, 1):
         return _pool_globally(g, x, "avg")
     if is_static(*x.shape[2:]) and not any(size % n for size, n in zip(x.shape[2:], counts)):

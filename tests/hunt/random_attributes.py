@@ -10,6 +10,8 @@ PAIRS = {"h_w", "offset", "pooled_size", "output_size", "size"}
 AXIS = re.compile(r"axis.?|dim\d?|[lr]hs_(begin|end)")
 AXES = re.compile(r"axis|(a_|[lr]hs_)?axes|source|destination|._axes_summed")
 SIGNED = {"k", "offset", "begin", "end", "start", "stop", "step", "decimals", "int_ind", "shift"}
+# MXNet crashes on a 0 here, and each crash costs as much as ten graphs.
+DIVISORS = {"num_group", "num_groups", "num_outputs", "heads"}
 TEXTS = {
     "order": ["C"],
     "msg": ["failed"],
@@ -67,6 +69,8 @@ def draw(random, name, kind, shape):
         return random.randint(-rank, max(rank - 1, 0))
     if name in SIGNED:
         return random.randint(-3, 4)
+    if name in DIVISORS:
+        return random.choice([*filter(None, shape), 1, 1, 2, 2, 3, 4])
     return random.choice([*shape, 0, 1, 1, 2, 2, 3, 4, *[-1] * ("non-negative" not in kind)])
 
 

@@ -18,7 +18,7 @@ from registry_of_mxnet import describe, handle_of
 from undefined.non_finite import has_either
 
 # A first operator draws its own input. A later one is given it, and often can never take it.
-FIRST_ATTEMPTS, LATER_ATTEMPTS = 60, 15
+FIRST_ATTEMPTS, LATER_ATTEMPTS = 40, 8
 CONVOLVING = re.compile("onvolution|UpSampling|im2col|col2im")
 
 

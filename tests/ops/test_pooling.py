@@ -121,3 +121,8 @@ def test_misfits(refused):
 def test_v1_maximum_of_an_empty_window(roundtrip):
     attrs = {"kernel": (2, 1), "stride": (3, 3), "pooling_convention": "full"}
     roundtrip("Pooling_v1", floats(1, 2, 6, 3), **attrs)
+
+
+def test_adaptive_pooling_of_an_empty_map_is_refused(refused):
+    x = floats(2, 1, 2, 0)
+    refused("no values", "_contrib_AdaptiveAvgPooling2D", x, output_size=(3, 1), numpy=True)

@@ -14,6 +14,13 @@ def float_outside_the_integer_type(attrs, inputs, outputs):
     return ((inputs[0] <= limits.min - 1) | (inputs[0] >= limits.max + 1)).any()
 
 
+@rule(".*(log|log1p|log2|log10|arc[a-z]+|sqrt|rcbrt|reciprocal|gamma|gammaln|power(_scalar)?)")
+def nan_as_an_integer(attrs, inputs, outputs):
+    """C++ leaves that conversion undefined, and that of infinity. x86 gives the lowest integer."""
+    dtype = outputs[0].dtype
+    return dtype in (np.int32, np.int64) and (outputs[0] == np.iinfo(dtype).min).any()
+
+
 @rule("_npi_rbitwise_(left|right)_shift_scalar")
 def shift_past_the_word(attrs, inputs, outputs):
     """C++ leaves it undefined, and only MXNet's other shifts check the count."""
