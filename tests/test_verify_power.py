@@ -151,10 +151,14 @@ def test_a_name_that_a_simplifier_gave_to_a_later_value_is_not_trusted(verified)
     assert verified(net, changes=[merge]).failed
 
 
+def seeded_noise(g, *, shape: mx2onnx.Ints):
+    return g.RandomNormal(shape=shape, seed=1.0)
+
+
 WRONG_NOISE = {
     "wider": lambda g, x: g.RandomNormalLike(x, scale=1.1),
     "uniform": lambda g, x: g.RandomUniformLike(x, low=-(3**0.5), high=3**0.5),
-    "shared": lambda g, x: g.Expand(g.RandomNormalLike(x[:1, :1]), [10, 50]),
+    "shared": lambda g, x: g.RandomNormalLike(x[:1, :1]),
 }
 
 
@@ -164,13 +168,21 @@ WRONG_NOISE = {
 def test_a_sampler_with_the_wrong_distribution(verified, exporter, wrong):
     net = Net()
     mean = net.dense("mean", net.var("data"), 3, 50)
-    net.op("elemwise_add", "z", mean, net.op("_random_normal_like", "noise", mean))
+    net.op("broadcast_add", "z", mean, net.op("_random_normal_like", "noise", mean))
     if wrong != "shared":
         assert verified(net, shapes=(10, 3), changes=exporter).ok
     override("_random_normal_like", WRONG_NOISE[wrong])
     report = verified(net, shapes=(10, 3), changes=exporter)
     assert report.failed and not report.outputs[0].agrees
     assert exporter or report.first_layer.name == "noise"
+
+
+def test_two_samplers_that_give_the_same_draws(verified):
+    net = Net()
+    noises = [net.op("_random_normal", f"noise{i}", shape=(500,)) for i in range(2)]
+    net.op("elemwise_add", "sum", net.var("data"), net.op("elemwise_sub", "apart", *noises))
+    override("_random_normal", seeded_noise)
+    assert verified(net, shapes=(500,)).failed
 
 
 def test_draws_agree_despite_rounding():

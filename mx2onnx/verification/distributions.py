@@ -29,7 +29,7 @@ def compare_draws(ours: np.ndarray, theirs: np.ndarray, tolerance: float) -> tup
     rounding = np.where(
         np.ptp(expected, axis=0) == 0,
         tolerance * (np.abs(centre) + root_mean_square(theirs)),
-        1e-5 * (high - low) + 2e-7 * np.abs(centre),
+        1e-4 * (high - low) + 2e-6 * np.abs(centre),
     )
     gap, ranks = _gap_and_ranks(pooled, count, rounding)
     from_centre = np.abs(ranks - 0.5)

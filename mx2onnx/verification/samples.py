@@ -178,6 +178,7 @@ def _whole_range(
 ) -> tuple[int, int] | None:
     """The range of whole numbers that an input takes, if it holds indices or lengths."""
     op, shape = canonical(layer.op), static.value_of(layer.inputs[0]).shape
+    is_integer = static.value_of(layer.inputs[position]).dtype.kind in "iu"
 
     def setting(name: str, default: int = 0) -> int:
         value = attrs.get(name)
@@ -198,6 +199,10 @@ def _whole_range(
             return 0, size(setting("axis", -1))
         case "gather_nd", 1:
             return 0, min(map(size, range(int(static.value_of(layer.inputs[1]).shape[0]))))
+        case "_ravel_multi_index", 0 if isinstance(sizes := attrs.get("shape"), tuple):
+            return 0, min(sizes)
+        case _, 1 if op.endswith(("div", "mod")) and is_integer:
+            return 1, 8  # Runtimes stop at a division by 0.
         case "RNN", _ if attrs.get("use_sequence_length") and position == len(layer.inputs) - 1:
             return 1, size(0) + 1
         case _, 1 if op in _LENGTH_AXIS:

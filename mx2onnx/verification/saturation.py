@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..read.symbol import Entry
+from ..read.symbol import Entry, walk
 from .comparison import APPROXIMATION
 from .outline import Outline
 
 
 def says_something(outline: Outline, entry: Entry, array: np.ndarray) -> bool:
     """Whether the values would show a small change in the layers before them."""
-    if _is_constant(outline, entry) and not is_all_nan(array):
+    if _is_constant(outline, entry) and not np.isnan(array).all():
         return True
     values = array[np.isfinite(array)].astype(np.float64)
     if not values.size or (array.size > 1 and (values == values[0]).all()):
@@ -24,27 +24,23 @@ def says_something(outline: Outline, entry: Entry, array: np.ndarray) -> bool:
     return bool((from_the_limits > max(floor, 1e-3 * min(1, sizes.max()))).any())
 
 
-def is_all_nan(array: np.ndarray) -> bool:
-    return array.size > 0 and bool(np.isnan(array).all())
+def has_no_numbers(array: np.ndarray) -> bool:
+    """Whether it is NaN or infinite throughout."""
+    return array.size > 0 and not np.isfinite(array).any()
 
 
 def hides_weights(outline: Outline, head: Entry, proven: Collection[Entry]) -> bool:
-    """Whether some weights reach the output with no `proven` result on the way.
+    """Whether the output has weights before it that no `proven` result has.
 
     A result is proven if it was compared, and said something.
     """
-    pending, seen = [head], {head}
-    while pending:
-        entry = pending.pop()
-        if entry in proven:
-            continue
-        for source in entry.layer.inputs:
-            if source.layer.is_variable and source.layer.name in outline.plan.weights:
-                return True
-            if source not in seen:
-                seen.add(source)
-                pending.append(source)
-    return False
+    shown = set(walk(list(proven)))
+    return any(
+        source.layer.is_variable and source.layer.name in outline.plan.weights
+        for layer in walk([head])
+        if layer not in shown
+        for source in layer.inputs
+    )
 
 
 def _is_constant(outline: Outline, entry: Entry) -> bool:

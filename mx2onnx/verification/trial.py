@@ -7,11 +7,12 @@ after such a layer may instead agree when MXNet's values are fed in at just thos
 """
 
 import dataclasses
+import functools
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from ..read.symbol import Entry
+from ..read.symbol import Entry, Layer, walk
 from .distributions import compare_draws
 from .evidence import Observation, Values
 from .int8 import converted, excused
@@ -23,6 +24,7 @@ from .runtime import RuntimeFailure
 from .samples import has_shape
 
 Differences = dict[Entry, Difference]
+_SHORT_CHAIN = 10
 
 
 class Trial:
@@ -54,7 +56,7 @@ class Trial:
         guided, is_sound = self._compare_with_guidance()
         for position, head in enumerate(outline.heads):
             if head.layer in outline.random:
-                self.outputs[position] = self._random_output(head, guided[position], got)
+                self.outputs[position] = self._random_output(head, guided[position])
             elif is_excusable[position] and is_sound and guided[position].agrees:
                 remark = guided[position].remark or "apart from near-ties"
                 self.outputs[position] = dataclasses.replace(guided[position], remark=remark)
@@ -118,12 +120,22 @@ class Trial:
         if not entries and not self.observation.is_extra:
             return {}
         computed = self._probe(entries, [*entries, *self.outline.draws], self.expected)
+        far = self._far_from(set(entries))
         for entry in entries if computed else ():
+            tolerance = self.pair.tolerance if entry.layer in far else self.pair.layer_tolerance
             got, expected = computed[self.pair.names[entry]], self.expected[entry]
             # Another tool may hold a value in another form. A wrong shape shows at the outputs.
             if (got.shape, got.dtype) == (expected.shape, expected.dtype):
-                self.layers[entry] = self._judge.layer(entry, got, self.pair.layer_tolerance)
+                self.layers[entry] = self._judge.layer(entry, got, tolerance)
         return computed
+
+    def _far_from(self, forced: Collection[Entry]) -> set[Layer]:
+        """The layers that lie so far behind the forced values that errors add up."""
+        depths: dict[Layer, int] = {}
+        for layer in self.outline.layers:
+            computed = [entry.layer for entry in layer.inputs if entry not in forced]
+            depths[layer] = 1 + max((depths.get(source, 0) for source in computed), default=0)
+        return {layer for layer, depth in depths.items() if depth > _SHORT_CHAIN}
 
     def _compare_with_guidance(self) -> tuple[list[Difference], bool]:
         """The outputs when the file gets MXNet's values at each choice and draw, and whether the
@@ -141,45 +153,48 @@ class Trial:
 
     def _compare_samplers(self) -> Differences:
         draws = [entry for entry in self.outline.draws if entry.layer not in self._beyond_control]
-        theirs = self.observation.detail("layer_draws") if draws else {}
-        names = {entry: self.pair.names[entry] for entry in draws if entry in theirs}
+        if not draws:
+            return {}
         # A sampler may read another's draw, so the draws are forced too.
         forced = self._forced(self._guides(), self.expected)
-        return self._compare_draws(names, theirs, forced)
+        names = {entry: self.pair.names[entry] for entry in draws}
+        return self._compare_draws(names, self.observation.detail("layer_draws"), forced)
 
-    def _random_output(
-        self, head: Entry, guided: Difference, got: Mapping[str, np.ndarray]
-    ) -> Difference:
-        name, outline = guided.name, self.outline
-        if head.layer in self._beyond_control or head in outline.draws:
-            ours, theirs = got[name], self.expected[head]
-            value = outline.value_of(head)
-            if ours.dtype.kind != theirs.dtype.kind or (
-                ours.shape != theirs.shape
-                and value
-                and all(isinstance(s, int) for s in value.shape)
-            ):
-                return guided
-        if head in outline.draws and head in self.layers:
-            return dataclasses.replace(self.layers[head], name=name)
-        unseen = [entry.layer for entry in outline.draws if entry not in self.layers]
-        if head.layer in outline.after(unseen):
-            theirs_by_head = self.observation.detail("output_draws")
-            names = {head: name} if head in theirs_by_head else {}
-            if found := self._compare_draws(names, theirs_by_head, {}):
-                return dataclasses.replace(found[head], name=name)
-            return Difference(name, False, np.inf, np.inf, "random, and MXNet gave no draws of it")
-        wrong = [entry.layer for entry in outline.draws if self._differs_alone(entry)]
-        if head.layer in outline.after(wrong):
+    @functools.cached_property
+    def _output_distributions(self) -> Differences:
+        named = zip(self.outline.heads, self.pair.output_names)
+        names = {head: name for head, name in named if head.layer in self.outline.random}
+        return self._compare_draws(names, self.observation.detail("output_draws"), {})
+
+    def _random_output(self, head: Entry, guided: Difference) -> Difference:
+        """`guided` is its difference when the file gets MXNet's draws, as far as it can."""
+        name, before = guided.name, set(walk([head]))
+        draws = [entry for entry in self.outline.draws if entry.layer in before]
+        if any(self._differs_alone(entry) for entry in draws if entry != head):
             remark = "random, and a sampler before it has another distribution"
             return dataclasses.replace(guided, agrees=False, remark=remark)
+        is_seen = all(entry in self.layers for entry in draws)
+        if not is_seen:
+            lacking = Difference(name, False, np.inf, np.inf, "random, and MXNet gave no draws")
+            return dataclasses.replace(self._output_distributions.get(head, lacking), name=name)
+        # Two samplers may each be right, and yet give the same draws.
+        together = self._output_distributions.get(head) if len(draws) > 1 else None
+        if together and not together.agrees:
+            return dataclasses.replace(together, name=name)
+        if head in draws:
+            return dataclasses.replace(self.layers[head], name=name)
         return dataclasses.replace(guided, remark="random, so it was compared on MXNet's draws")
 
     def _compare_draws(
         self, names: Mapping[Entry, str], theirs: Values, forced: Mapping[str, np.ndarray]
     ) -> Differences:
+        names = {entry: name for entry, name in names.items() if entry in theirs}
+        shapes: dict[Entry, set[tuple[int, ...]]] = {entry: set() for entry in names}
+
         def draw() -> list[np.ndarray]:
-            computed = self.pair.prober.run(self._feed, names.values(), forced)
+            computed = self.pair.prober.run(self._feed, names.values(), forced, optimize=not forced)
+            for entry, name in names.items():
+                shapes[entry].add(computed[name].shape)
             return [computed[name] for name in names.values()]
 
         differences = {}
@@ -187,6 +202,11 @@ class Trial:
         for entry, ours in zip(names, sampled(draw, count) if names else ()):
             agrees, gap = compare_draws(ours, theirs[entry], self.pair.tolerance)
             remark = f"random, so that is the gap between the distributions of {count} draws"
+            expected, (shape, *other_shapes) = self.expected[entry], shapes[entry]
+            has_other_shape = shape != expected.shape and not other_shapes  # It may be random too.
+            if has_other_shape or ours.dtype.kind != expected.dtype.kind:
+                agrees = False
+                remark = f"it is {ours.dtype}{[*shape]}, not {expected.dtype}{[*expected.shape]}"
             differences[entry] = Difference(self.outline.names[entry], agrees, gap, gap, remark)
         return differences
 

@@ -13,7 +13,7 @@ from .overflow import doubts_about_mxnet, excuse_for
 from .pairing import Pair
 from .reference import misread_layers, release_for
 from .report import Difference, LayerDifference, Report
-from .saturation import hides_weights, is_all_nan, says_something
+from .saturation import has_no_numbers, hides_weights, says_something
 from .trial import Trial
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ def _check_what_was_learned(pair: Pair, trials: Sequence[Trial], report: Report)
         output, state = report.outputs[position], _state_of(arrays[0])
         if head in proven:
             remark = f"it {state} on the first inputs, so others were tried too"
-        elif not all(map(is_all_nan, arrays)) and not hides_weights(outline, head, proven):
+        elif not all(map(has_no_numbers, arrays)) and not hides_weights(outline, head, proven):
             remark = f"it {state}, so the proof rests on the layers before it. Try --sample"
         else:
             remark = f"it {state}"
@@ -129,8 +129,10 @@ def _check_what_was_learned(pair: Pair, trials: Sequence[Trial], report: Report)
 def _state_of(array: np.ndarray) -> str:
     if not array.size:
         return "is empty"
-    if is_all_nan(array) or (array == array.flat[0]).all():
-        return f"is {'NaN' if is_all_nan(array) else array.flat[0]} throughout"
+    if (array == array.flat[0]).all():
+        return f"is {array.flat[0]} throughout"
+    if has_no_numbers(array):
+        return f"is NaN{'' if np.isnan(array).all() else ' or infinite'} throughout"
     return "is saturated"
 
 
