@@ -174,7 +174,7 @@ def test_a_sampler_with_the_wrong_distribution(verified, exporter, wrong):
     override("_random_normal_like", WRONG_NOISE[wrong])
     report = verified(net, shapes=(10, 3), changes=exporter)
     assert report.failed and not report.outputs[0].agrees
-    assert exporter or report.first_layer.name == "noise"
+    assert wrong != "wider" or report.first_layer.name == "noise"
 
 
 def test_two_samplers_that_give_the_same_draws(verified):
