@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .compat import export_model, get_operator_support
     from .graph.ir import Value
     from .inspection import Inspection, inspect
-    from .options import Options
+    from .options import Options, Preprocess
     from .read.attributes import Floats, Ints
     from .registry import local_converters, register
     from .signature import Label, Weight
@@ -30,6 +30,7 @@ _MODULE_OF = {
     "Label": "signature",
     "ModelResult": "batch",
     "Options": "options",
+    "Preprocess": "options",
     "Value": "graph.ir",
     "Weight": "signature",
     "convert": "api",
@@ -56,6 +57,7 @@ __all__ = [
     "Label",
     "ModelResult",
     "Options",
+    "Preprocess",
     "Value",
     "Weight",
     "__version__",

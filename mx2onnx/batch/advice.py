@@ -92,7 +92,9 @@ def _as_flags(keywords: Mapping[str, Any]) -> list[str]:
     words = []
     for name, value in keywords.items():
         flag = _FLAG_OF_FIELD.get(name, f"--{name.replace('_', '-')}")
-        if value is True:
+        if name == "preprocess":
+            words += _preprocessing_flags(value)
+        elif value is True:
             words.append(flag)
         elif isinstance(value, Mapping):
             words += [x for key in value for x in (flag, f"{key}={_as_text(value[key])}")]
@@ -100,6 +102,19 @@ def _as_flags(keywords: Mapping[str, Any]) -> list[str]:
             values = value if isinstance(value, list | tuple) else [value]
             words += [word for item in values for word in (flag, _as_text(item))]
     return words
+
+
+def _preprocessing_flags(fields: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """`fields` are those of one Preprocess, or a dict of such by input name."""
+    if all(isinstance(value, Mapping) for value in fields.values()):
+        return [word for name in fields for word in _preprocessing_flags(fields[name], f"{name}=")]
+    lists = {
+        "--preprocess": [step for step, is_asked in fields.items() if is_asked is True],
+        "--mean": fields["mean"],
+        "--std": fields["std"],
+    }
+    given = {flag: ",".join(map(str, items)) for flag, items in lists.items() if items}
+    return [word for flag, text in given.items() for word in (flag, prefix + text)]
 
 
 def _as_text(value: Any) -> str:

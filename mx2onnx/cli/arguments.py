@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ..version import __version__
+from . import preprocessing
 
 Add: TypeAlias = Callable[..., object]
 
@@ -41,7 +42,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     words: list[str] = []
     for word in sys.argv[1:] if argv is None else argv:
-        if words[-1:] == ["--shape"] and word.startswith("-1"):  # It looks like an option.
+        takes_numbers = words[-1:] in (["--shape"], ["--mean"], ["--std"])
+        if takes_numbers and re.match(r"-[\d.]", word):  # It looks like an option.
             words[-1] += f"={word}"
         elif words[-1:] == ["--install-mxnet"] and not _is_version(word):  # It is the model.
             words[-1:] = ["--install-mxnet=", word]
@@ -66,6 +68,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     flags.shapes = _gathered(parser, "--shape", flags.shapes)
     flags.dtypes = _gathered(parser, "--dtype", flags.dtypes)
     flags.rename = _gathered(parser, "--rename", flags.rename)
+    flags.preprocess = preprocessing.gathered(parser, flags)
     if isinstance(flags.dtypes, list) and len(flags.dtypes) == 1:
         flags.dtypes = flags.dtypes[0]
     return flags
@@ -203,6 +206,37 @@ def _writing(add: Add) -> None:
     add("--external-data", action="store_true", help="put the weights in FILE.data")
 
 
+def _deploying(add: Add) -> None:
+    add(
+        "--optimize",
+        action="store_true",
+        help="fold BatchNorm and scales into the weights, and cancel transposes and reshapes",
+    )
+    add(
+        "--precision",
+        choices=("float16", "float32"),
+        help="float16 halves the file, and implies --optimize; float32 widens a float16 model",
+    )
+    add(
+        "--preprocess",
+        action="append",
+        default=[],
+        type=preprocessing.steps,
+        metavar="[NAME=]uint8,nhwc,bgr",
+        help="what the caller will feed, any of the three; --shape stays the model's own",
+    )
+    for flag, action in (("--mean", "subtract this"), ("--std", "then divide by this")):
+        add(
+            flag,
+            action="append",
+            default=[],
+            type=preprocessing.numbers,
+            metavar="[NAME=]R,G,B",
+            help=f"{action}, in the model's channel order and the fed units",
+        )
+    add("--labels", metavar="FILE", help="class names for the metadata (default: synset.txt)")
+
+
 def _int8(add: Add) -> None:
     add("--dequantize", action="store_true", help="write a float model, for runtimes without int8")
     add(
@@ -275,6 +309,7 @@ _GROUPS = {
     "finding the model": _finding,
     "inputs and outputs": _inputs_and_outputs,
     "the exported file": _writing,
+    "ready to deploy": _deploying,
     "int8 models": _int8,
     "many models": _many,
     "looking inside": _inspecting,

@@ -8,6 +8,9 @@ from .int8 import arrange_int8
 from .interface import narrow_int64, rename_inputs_and_outputs
 from .max_pooling import skip_nan_in_max_pooling
 from .onnx_model import OnnxModel
+from .optimizing import optimize
+from .precision import set_precision
+from .preprocessing import preprocess_inputs
 from .shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
 from .tails import keep_tails_exact
 from .upsampling import merge_upsampling
@@ -22,6 +25,9 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     keep_tails_exact,
     skip_nan_in_max_pooling,
     arrange_int8,
+    preprocess_inputs,
+    optimize,
+    set_precision,
     narrow_int64,
     rename_inputs_and_outputs,
     drop_unused_nodes,

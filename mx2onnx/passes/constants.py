@@ -22,7 +22,7 @@ def fold_constants(model: OnnxModel) -> None:
     MatMul(x, Transpose(w))  ->  MatMul(x, w'), where w' is computed while it is written
     """
     graph = model.graph
-    folded = _folded_nodes(graph)
+    folded = _folded_nodes(graph, _LARGEST_COPIED_BYTES // (2 if model.is_halved else 1))
     graph.drop_unused(stored=folded)
     used = [value for node in graph.all_nodes() for value in node.reads] + graph.outputs
     model.weights = {
@@ -32,7 +32,7 @@ def fold_constants(model: OnnxModel) -> None:
     }
 
 
-def _folded_nodes(graph: Graph) -> set[Node]:
+def _folded_nodes(graph: Graph, largest_copied: int) -> set[Node]:
     """The constant nodes whose results take no more room in the file than their inputs."""
     is_constant = _can_be_folded(graph)
     stored_anyway = {v for node, fixed in is_constant.items() if not fixed for v in node.reads}
@@ -45,7 +45,7 @@ def _folded_nodes(graph: Graph) -> set[Node]:
         freed = sum(
             value.nbytes
             for value in {*operands}
-            if value not in stored_anyway or value.nbytes <= _LARGEST_COPIED_BYTES
+            if value not in stored_anyway or value.nbytes <= largest_copied
         )
         largest = max([made, *(value.nbytes for value in operands)])
         fits = largest <= LARGEST_FOLDED_BYTES or node.op in RESHAPING_OPS

@@ -4,14 +4,27 @@ import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from ..graph.ir import Graph, Node, Value
 from ..graph.operations import TensorBuilder
-from ..options import Options
+from ..graph.shapes.sizes import Shape
+from ..options import Options, Preprocess
 from ..prepare.upgrade import gathered
 from ..tensor import Tensor
 from ..translate import Translation
 from ..version import __version__
+
+
+class Feed(NamedTuple):
+    """How the file takes an input, where that is not how the model does."""
+
+    steps: Preprocess
+    dtype: np.dtype
+    shape: Shape
+    channel_axis: int  # Of the model's own input.
 
 
 @dataclass
@@ -20,6 +33,8 @@ class OnnxModel:
     options: Options  # A pass may put a more exact copy here, for the metadata.
     output_names: list[str]
     weights: dict[Value, Tensor] = field(default_factory=dict)  # The last pass lists them.
+    feeds: dict[str, Feed] = field(default_factory=dict)  # By the model's name for the input.
+    is_halved: bool = False  # Whether it computes in float16 what MXNet does in float32.
 
     @property
     def graph(self) -> Graph:
@@ -51,4 +66,6 @@ class OnnxModel:
         }
         if self.translation.plugins:
             entries["mx2onnx.plugins"] = json.dumps(self.translation.plugins)
+        if labels := self.translation.plan.model.source.labels:
+            entries["mx2onnx.labels"] = json.dumps(labels, ensure_ascii=False)
         return {**entries, **self.options.to_metadata()}

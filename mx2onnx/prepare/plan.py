@@ -9,7 +9,7 @@ import numpy as np
 from ..options import GivenShape, Options
 from ..read import MXNetModel
 from ..read.symbol import Entry, Layer, Symbol
-from ..tensor import Tensor
+from ..tensor import DTYPE_OF_NAME, Tensor
 from . import unsupported
 from .binding import bind, missing_weights_error
 from .cutting import cut
@@ -53,7 +53,10 @@ class Plan:
 
     @functools.cached_property
     def dtypes(self) -> dict[str, np.dtype]:
-        return self.options.dtypes_of(self.inputs)
+        """The types that the model is to take, where they were given. The file may cast to them."""
+        own = {name: DTYPE_OF_NAME[t] for name, t in self.options.model_dtypes.items()}
+        given = {**self.options.dtypes_of(self.inputs), **own}
+        return {name: given[name] for name in self.inputs if name in given}
 
     def key_in_sample(self, name: str, keys: Collection[str]) -> str | None:
         """What a sample calls an input. One array for one input may have any name."""

@@ -13,6 +13,7 @@ from ..options import Options
 from . import gluonts, objects
 from .browser import Browser, is_archive
 from .items import DiskItem
+from .labels import with_given_labels, with_labels
 from .layouts import is_params
 from .locate import locate, packed_params
 from .model_files import ModelFiles
@@ -43,6 +44,7 @@ def find_source(
         source = _source(sym, params, options, search, examples, resources)
         if isinstance(params, str | os.PathLike) and source.params == Path(params):
             source = _with_unpacked_params(source, Path(params), resources)
+        source = with_given_labels(source, options)
         for note in source.notes:
             log.info("%s", note)
         yield dataclasses.replace(_with_sample(source, options, examples), resources=resources)
@@ -110,6 +112,7 @@ def _of_path(
         given = (browser.find(arrays) or DiskItem(arrays)) if isinstance(arrays, Path) else None
         return locate(os.fspath(sym), options.epoch, browser, given).open(options, resources)
     source = Source(Path(sym), arrays, os.fspath(sym), params_label, is_symbol_alone=params is None)
+    source = with_labels(source, named, options)
     return gluonts.with_predictor_inputs(source, named) if named else source
 
 

@@ -10,6 +10,7 @@ from ..options import Options
 from . import gluonts
 from .browser import archive_stem
 from .items import Item
+from .labels import labels_beside, with_labels
 from .layouts import Choice, layout_of
 from .sidecars import read_sidecars, sidecars_of
 from .source import NO_PARAMS, Source
@@ -39,6 +40,7 @@ class ModelFiles:
     def on_disk(self) -> tuple[Path, ...]:
         """Every file that the export depends on. A member of an archive counts as the archive."""
         items = [self.graph, self.params, *sidecars_of(self.graph), *gluonts.files_of(self.graph)]
+        items.append(labels_beside(self.graph))
         return tuple(dict.fromkeys(item.on_disk for item in items if item))
 
     def open(self, options: Options, resources: contextlib.ExitStack) -> Source:
@@ -49,7 +51,7 @@ class ModelFiles:
             source = self._as_saved(resources)
         name = archive_stem(self.graph.on_disk.name) if self.graph.nesting else source.given_name
         source = dataclasses.replace(source, other_files=self.on_disk, given_name=name)
-        return gluonts.with_predictor_inputs(source, self.graph)
+        return gluonts.with_predictor_inputs(with_labels(source, self.graph, options), self.graph)
 
     def _as_saved(self, resources: contextlib.ExitStack) -> Source:
         stored = read_sidecars(self.graph)

@@ -39,6 +39,7 @@ class Source:
     # its transformation gives each. A size is None where only the graph can tell.
     toolkit_names: Mapping[str, str] = field(default_factory=dict)
     expected_shapes: Mapping[str, GivenShape] = field(default_factory=dict)
+    labels: tuple[str, ...] = ()  # The names of its classes.
     # The archive that it came in, what lies beside it, its code, and the sample.
     other_files: tuple[Path, ...] = ()
     # The model's name, where that is not the symbol file's.

@@ -53,6 +53,16 @@ class _KnownInputs:
         }
 
     def best(self) -> Attempt:
+        """A sample is what the caller feeds, so the file may move its channels to the front."""
+        as_fed, self.examples = self.examples, _preprocessed(self.plan, self.examples)
+        attempt = self._best()
+        if attempt.error and self.examples != as_fed:  # The model may take them last itself.
+            self.examples = _preprocessed(self.plan, as_fed, moves_channels=False)
+            other = self._best()
+            attempt = attempt if other.error else other
+        return attempt
+
+    def _best(self) -> Attempt:
         if not self.examples:
             return self._without_examples({})
         for dtypes in self._dtype_choices():
@@ -198,6 +208,23 @@ def _examples_by_input(plan: Plan) -> dict[str, Example]:
             f"{plan.inputs}. Save each array under its input's name."
         )
     return examples
+
+
+def _preprocessed(
+    plan: Plan, examples: Mapping[str, Example], moves_channels: bool = True
+) -> dict[str, Example]:
+    """The examples as the model gets them. The type that is fed says nothing of the model's."""
+    asked, result = plan.options.preprocess or {}, dict(examples)
+    for name, (_, shape) in examples.items():
+        is_image = len(shape) in (4, 5)
+        if isinstance(asked, Mapping):
+            steps = asked.get(name) or asked.get(plan.options.rename.get(name))
+        else:
+            steps = asked if is_image or len(plan.inputs) == 1 else None
+        if steps is not None:
+            is_moved = steps.nhwc and is_image and moves_channels
+            result[name] = Example("", (shape[0], shape[-1], *shape[1:-1]) if is_moved else shape)
+    return result
 
 
 def _is_misfit(attempt: Attempt) -> bool:

@@ -11,9 +11,9 @@ from ..prepare import Plan
 from ..read.symbol import Entry, Layer, with_subgraphs
 from .attempt import Attempt
 from .axis_warnings import axis_warnings
+from .input_types import with_fitting_types
 from .known_inputs import best_attempt
 from .translation import Translation
-from .weight_types import with_fitting_weights
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def translate(plan: Plan, partial: bool = False) -> Translation:
     plan.check()
     log.info("Converting %d layers", len(plan.selection.all_operators))
     try:
-        plan, attempt = with_fitting_weights(plan)
+        plan, attempt = with_fitting_types(plan)
         if isinstance(attempt.error, OpsetError):
             raise _with_working_opset(plan, attempt.error)
         if attempt.error:
@@ -71,7 +71,7 @@ def _output_names(plan: Plan, attempt: Attempt, heads: Sequence[Entry]) -> list[
 
 def _translate_what_can_be(plan: Plan) -> Translation:
     try:
-        plan, attempt = with_fitting_weights(plan, _convertible_layers(plan))
+        plan, attempt = with_fitting_types(plan, _convertible_layers(plan))
         # After a failure, shapes that the user did not give are only the last that were tried.
         if attempt.error and any(name not in plan.shapes for name in plan.inputs):
             raise attempt.error

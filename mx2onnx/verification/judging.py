@@ -11,6 +11,7 @@ from .evidence import Observation, Values
 from .int8 import judge_rounding, judge_whole
 from .outline import is_order
 from .pairing import Pair
+from .precision import is_rounded
 from .report import Difference
 from .ties import pick_equal_values, share_of_same_rows
 
@@ -27,6 +28,8 @@ class Judge:
     def output(self, name: str, entry: Entry, got: np.ndarray) -> Difference:
         if self.pair.is_narrowed(name) and got.dtype == np.int32:
             got = got.astype(np.int64)
+        if self.pair.model.options.precision == "float32" and got.dtype == np.float32:
+            got = got.astype(self.expected[entry].dtype)
         return self._difference(name, entry, got, self.pair.tolerance, None)
 
     def layer(self, entry: Entry, got: np.ndarray, tolerance: float) -> Difference:
@@ -50,6 +53,10 @@ class Judge:
         if entry.layer in self.outline.int8:
             return judge_rounding(name, got, expected, entry, self.outline)
         if expected.dtype.kind == "f":
+            has_added_up = self.pair.model.is_halved and tolerance == self.pair.tolerance
+            is_smooth = entry.layer not in self.outline.ranked
+            if has_added_up and is_smooth and is_rounded(got, expected):
+                return Difference(name, True, gap, worst, "that is within 2% in root mean square")
             beyond_rounding = relative_errors(got, expected, typical, self._rounding(entry))
             if beyond_rounding.max() <= tolerance:
                 return Difference(name, True, gap, worst, "that is within float32's rounding")

@@ -14,7 +14,9 @@ from ..read.symbol import Entry
 from ..write.assembly import assemble
 from .comparison import tolerance_for
 from .exported_file import ExportedFile
+from .feeding import for_file
 from .outline import Outline
+from .precision import RetypingProber
 from .probing import Prober
 from .samples import Inputs
 
@@ -43,6 +45,9 @@ def options_for_file(
     model_names = {new: old for old, new in options.rename.items()}
     inputs = {model_names.get(name, name): kind for name, kind in inputs.items()}
     shapes = {name: kind.shape for name, kind in inputs.items()}
+    for name, steps in (file.stored.preprocess or {}).items():
+        if steps.nhwc and (shape := shapes.get(name)):
+            shapes[name] = (shape[0], shape[-1], *shape[1:-1])
     dtypes = {name: np.int64 if name in file.narrowed else x.dtype for name, x in inputs.items()}
     if isinstance(options.shapes, Mapping | None):
         options = dataclasses.replace(options, shapes={**shapes, **(options.shapes or {})})
@@ -63,7 +68,7 @@ class Pair:
     """`model` is the same export made again, which tells each layer's name in the file."""
 
     def __init__(self, file: ExportedFile, model: OnnxModel) -> None:
-        self.file, self.outline = file, Outline(model.translation)
+        self.file, self.model, self.outline = file, model, Outline(model.translation)
         self.prober, self._renamed = Prober(file.usable_path), model.options.rename
         needed = [self._renamed.get(name, name) for name in self.outline.plan.inputs]
         if any(name not in file.inputs for name in needed):
@@ -81,14 +86,17 @@ class Pair:
             and (dtype := model.graph.current(value).dtype) != value.dtype
         }
         self.names.update(self._values_before_squashing())
+        if model.options.precision:
+            self.prober = RetypingProber(file.usable_path, model, self.names)
 
         # Errors add up over hundreds of layers, so a whole model gets more room than one layer.
-        unit = tolerance_for(*self.outline.dtypes)
+        unit = tolerance_for(*self.outline.dtypes, np.dtype("f2" if model.is_halved else "f4"))
         self.tolerance = min(10 * unit, 0.05)
         self.layer_tolerance = unit if self.sees_inside else self.tolerance
 
     def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """The model's inputs, under the names and in the types that the file takes."""
+        inputs = for_file(self.model, inputs)
         feed = {self._renamed.get(name, name): array for name, array in inputs.items()}
         batch = next((len(array) for array in feed.values() if array.ndim), 1)
         for name, (dtype, shape) in self.file.inputs.items():

@@ -11,6 +11,7 @@ from ..read.symbol import Entry
 from .evidence import Evidence
 from .overflow import doubts_about_mxnet, excuse_for
 from .pairing import Pair
+from .precision import HALF_NOTE, is_beyond_float16
 from .reference import misread_layers, release_for
 from .report import Difference, LayerDifference, Report
 from .saturation import has_no_numbers, hides_weights, says_something
@@ -25,13 +26,16 @@ def judge_file(
     """`results` has the file's outputs for the first observations: those that are not extra."""
     outline = pair.outline
     report.mxnet_version, report.is_widened = evidence.mxnet_version, evidence.is_widened
-    report.notes += evidence.notes
+    report.notes += evidence.notes + [HALF_NOTE] * pair.model.is_halved
     report.restated_layers = evidence.restated_layers
     named = list(zip(pair.output_names, outline.heads))
     report.random_outputs = [name for name, head in named if head.layer in outline.random]
 
     trials: list[Trial] = []
     for position, observation in enumerate(evidence.observations):
+        may_overflow = pair.model.is_halved and observation.is_extra
+        if may_overflow and is_beyond_float16(observation, evidence.observations[0]):
+            continue
         log.info("Comparing")
         trials.append(trial := Trial(pair, observation))
         if observation.is_extra:

@@ -14,13 +14,13 @@ from ..passes import OnnxModel
 from ..prepare import Plan
 from .choosing import MXNetChoice, ask_mxnet
 from .exported_file import open_file
+from .feeding import fed_samples
 from .mxnet.oracle import MXNetFailure
 from .outline import Outline
 from .pairing import Pair, options_for_file
 from .records import RECORDED_VALUES, load_record, save_record
 from .report import Report
 from .runtime import RuntimeFailure, Session
-from .samples import samples_for
 from .verdict import judge_file
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def record(
         if os.path.isfile(path) and any(map(Path(path).samefile, outline.plan.model.source.files)):
             raise ExportError(f"{path} is one of the model's own files. Choose another.", file=path)
         try:
-            samples = samples_for(model.translation, sample)
+            samples = fed_samples(model, sample)
             evidence = ask_mxnet(choice, outline, samples, RECORDED_VALUES)
         except MXNetFailure as error:
             raise ExportError(f"Nothing was recorded: {error}") from error
@@ -126,7 +126,7 @@ def _with_model(sym: Any, params: Any, options: Options, use: Callable[[OnnxMode
 def _verify(pair: Pair, choice: MXNetChoice, sample: Any, expect: PathLike | None) -> Report:
     report, outline = Report(), pair.outline
     evidence = None if expect is None else load_record(Path(expect), outline)
-    samples = [] if evidence else samples_for(outline.translation, sample)
+    samples = [] if evidence else fed_samples(pair.model, sample)
     recorded = [seen for seen in evidence.observations if not seen.is_extra] if evidence else []
     feeds = [pair.feed(run.inputs) for run in recorded or samples]
 

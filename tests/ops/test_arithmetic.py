@@ -133,7 +133,7 @@ def test_misfits(refused):
     refused("must be", "elemwise_add", floats(2, 3), floats(1, 3))
     refused("must be", "add_n", floats(2, 3), floats(3))
     refused("cannot take", "broadcast_add", floats(2, 3), floats(2))
-    refused("both float32 and float16", "elemwise_add", floats(2), floats(2, dtype="f2"))
+    refused("both float32 and float64", "elemwise_add", floats(2), floats(2, dtype="f8"))
     refused("both float32 and int32", "elemwise_add", floats(7), weight(INTEGERS))
     refused("truncates to 0", "_div_scalar", INTEGERS, scalar=0.5)
 

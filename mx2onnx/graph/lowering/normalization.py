@@ -14,8 +14,8 @@ from . import rewrite
 def batch_normalization(
     g: TensorBuilder, x: Value, scale: Value, *others: Value, **attrs: Any
 ) -> Value | None:
-    """Before opset 15, the data and the statistics had to be of one type."""
-    if x.dtype == scale.dtype or (g.opset >= 15 and x.dtype == np.float16):
+    """The data and the statistics must be of one type: before opset 15, and always in OpenVINO."""
+    if x.dtype == scale.dtype:
         return None
     return g.cast(g.BatchNormalization(g.cast(x, scale.dtype), scale, *others, **attrs), x.dtype)
 

@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+import numpy as np
+
 from ..ir import Value
 from ..operations import TensorBuilder
 from ..shapes.sizes import is_static
@@ -16,6 +18,15 @@ def convolution(g: TensorBuilder, x: Value, *others: Any, **attrs: Any) -> Value
         return None
     del attrs["strides"]
     return g.emit("Conv", x, *others, **attrs)[0]
+
+
+@rewrite("PRelu")
+def prelu(g: TensorBuilder, x: Value, slope: Any) -> Value | None:
+    """OpenCV 5 reads a float16 slope as if it were float32."""
+    if x.dtype != np.float16:
+        return None
+    wide = [g.cast(value, np.float32) for value in (x, g.as_value(slope, x.dtype))]
+    return g.cast(g.PRelu(*wide), x.dtype)
 
 
 @rewrite("ReverseSequence")

@@ -38,11 +38,12 @@ def shared_type(g: Builder, *operands: Value) -> DType:
     """Return the type that these operands must share, as MXNet demands.
 
     Ids and lengths may be declared as integers though the model took them as floats. They become
-    floats again where they meet one.
+    floats again where they meet one. Pixels in uint8 might have wrapped around by then, so they
+    are cast at the input instead.
     """
     types = {x.dtype for x in operands}
     if len(types) > 1:
-        declared = {dtype for dtype in g.input_dtypes if dtype.kind in "iu"}
+        declared = {dtype for dtype in g.input_dtypes if dtype.kind in "iu" and dtype != np.uint8}
         types = {x.dtype for x in operands if x.is_constant or x.dtype not in declared}
         if len(types) != 1 or not all(map(is_float, types)):
             listed = " and ".join(dict.fromkeys(x.dtype.name for x in operands))

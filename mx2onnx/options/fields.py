@@ -12,12 +12,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import limits
-from .errors import ExportError
-from .graph.schemas import NEWEST_OPSET, OLDEST_OPSET
-from .tensor import DTYPE_OF_NAME
+from .. import limits
+from ..errors import ExportError
+from ..graph.schemas import NEWEST_OPSET, OLDEST_OPSET
+from ..tensor import DTYPE_OF_NAME
+from .preprocess import checked_preprocess
 
 DEFAULT_OPSET = 17
+_PRECISIONS = ("float16", "float32")
 
 # The forms in which users give shapes and types.
 ShapeLike: TypeAlias = Sequence[int | str | None]
@@ -55,6 +57,16 @@ class Options:
     # For an int8 model: whether to write floats, and the order of intgemm's stored weights.
     dequantize: bool = _stored(False)
     intgemm_layout: str | None = _stored(None)
+    # Whether passes may change weights. A `precision` of float16 implies that.
+    optimize: bool = _stored(False)
+    precision: str | None = _stored(None)
+    # A Preprocess, or a dict of them by input name.
+    preprocess: Any = _stored(None)  # noqa: RUF009
+    # The type that the model itself takes, for each input that the file casts or preprocesses.
+    # An export works these out.
+    model_dtypes: Mapping[str, Any] = _stored({})
+    # A text file's path, or the labels themselves.
+    labels: Any = None
     external_data: bool = False
     epoch: int | None = None
     # An .npz file's path. Of arrays by name, only each one's type and shape are kept.
@@ -80,6 +92,11 @@ class Options:
             "mxnet_version": checked_release(self.mxnet_version),
             "dequantize": bool(self.dequantize),
             "intgemm_layout": _checked_intgemm_layout(self.intgemm_layout),
+            "optimize": bool(self.optimize) or self.precision == "float16",
+            "precision": _checked_precision(self.precision),
+            "preprocess": checked_preprocess(self.preprocess),
+            "model_dtypes": _checked_dtypes(dict(self.model_dtypes)),
+            "labels": _checked_labels(self.labels),
             "external_data": bool(self.external_data),
             "epoch": _checked_epoch(self.epoch),
             "sample": _checked_sample(self.sample),
@@ -254,6 +271,18 @@ def _checked_intgemm_layout(layout: Any) -> str | None:
     if layout not in (None, "plain", "ssse3", "avx2", "avx512"):
         raise ExportError(f"`intgemm_layout` is {layout!r:.40}. Give plain, ssse3, avx2 or avx512.")
     return layout
+
+
+def _checked_precision(precision: Any) -> str | None:
+    if precision is not None and not (isinstance(precision, str) and precision in _PRECISIONS):
+        raise ExportError(f"`precision` is {precision!r:.40}. Give 'float16' or 'float32'.")
+    return precision
+
+
+def _checked_labels(labels: Any) -> str | tuple[str, ...] | None:
+    if labels is None or isinstance(labels, str | os.PathLike):
+        return None if labels is None else os.fspath(labels)
+    return _checked_names("labels", labels)
 
 
 def _checked_epoch(epoch: Any) -> int | None:

@@ -1,0 +1,78 @@
+"""Steps that several passes share."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..graph.ir import Graph, Node, Value
+from ..graph.names import Names
+from ..graph.operations import TensorBuilder
+from .onnx_model import OnnxModel
+
+# Each item of the result depends only on the items at the same place in the operands.
+ELEMENTWISE_OPS = frozenset(
+    """Abs Add And Cast Ceil Clip Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual
+    HardSigmoid HardSwish LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow PRelu
+    Reciprocal Relu Round Selu Sigmoid Sign Softplus Softsign Sqrt Sub Tanh Where
+    """.split()  # noqa: SIM905
+)
+
+
+def readers(value: Value) -> list[Node]:
+    """The nodes that read its items, and not just its shape. Each is listed once."""
+    return [node for node in dict.fromkeys(value.consumers) if node.op != "Shape"]
+
+
+def only_reader(graph: Graph, value: Value) -> Node | None:
+    """The one node that reads its items, if it is no output and that node is in the same graph."""
+    found = readers(value)
+    if len(found) != 1 or value in graph.outputs or found[0].domain:
+        return None
+    return found[0] if value.producer and found[0].graph is value.producer.graph else None
+
+
+def measure_instead(model: OnnxModel, old: Value, new: Value, order: Sequence[int] = ()) -> None:
+    """Read the sizes of `old` from `new`, which has them once its axes are put in `order`."""
+    for node in [node for node in old.consumers if node.op == "Shape"]:
+        with model.building(before=node) as g:
+            (sizes,) = g.emit("Shape", new)
+            sizes = g.Gather(sizes, list(order)) if order else sizes
+        model.graph.replace(node.output, sizes)
+
+
+def emit_like(
+    g: TensorBuilder, node: Node, inputs: Sequence[Any], types: Sequence[Any], **attrs: Any
+) -> tuple[Value, ...]:
+    """The same node on other inputs, with a `(dtype, shape)` for each of its results."""
+    return g.emit(node.op, *inputs, types=types, **{**node.attrs, **attrs})
+
+
+def replace_input(model: OnnxModel, old: Value, declared: Value, computed: Value) -> None:
+    """Declare another input, from which `computed` stands in for the old one."""
+    graph = model.graph
+    graph.inputs[graph.inputs.index(old)] = declared
+    graph.replace(old, computed)
+    # An output that handed on the input now holds other values, so it needs a name of its own.
+    names = Names([*(value.name for value in graph.inputs), *model.output_names])
+    model.output_names = [
+        names.claim(name) if name == old.name and value is not declared else name
+        for name, value in zip(model.output_names, graph.outputs)
+    ]
+
+
+def stored_sources(constant: Value) -> Iterator[Value]:
+    """The weights and literals that a constant is computed from."""
+    pending, seen = [constant], set()
+    while pending:
+        value = pending.pop()
+        if value not in seen:
+            seen.add(value)
+            if value.producer is None:
+                yield value
+            else:
+                pending += value.producer.operands
+
+
+def weight_name(constant: Value) -> str:
+    """The name of a weight that the constant is computed from. It is empty if there is none."""
+    weights = [value for value in stored_sources(constant) if value.name]
+    return max(weights, key=lambda value: value.nbytes).name if weights else ""

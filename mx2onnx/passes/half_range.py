@@ -1,0 +1,46 @@
+"""Which arrays float16 can hold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..tensor import Tensor
+
+LARGEST_HALF = float(np.finfo(np.float16).max)
+# Small numbers are 6e-8 apart, so rounding changes an array of this typical size by 0.4%.
+_SMALLEST_TYPICAL = 4e-6
+_LARGEST_EXACT_INTEGER = 2048
+
+
+class Magnitude(NamedTuple):
+    largest: float
+    typical: float  # The root mean square.
+    is_whole: bool  # Whether it holds only whole numbers, which may be indices.
+
+    @property
+    def overflows(self) -> bool:
+        return self.largest > LARGEST_HALF
+
+    @property
+    def misfit(self) -> str:
+        """Why float16 cannot hold the array. It is empty if it can."""
+        if self.overflows:
+            return f"up to {self.largest:.3g}"
+        if 0 < self.typical < _SMALLEST_TYPICAL:
+            return f"typically {self.typical:.2g}"
+        if self.is_whole and self.largest > _LARGEST_EXACT_INTEGER:
+            return f"whole numbers up to {self.largest:.0f}"
+        return ""
+
+
+def magnitude_of(tensor: Tensor) -> Magnitude:
+    """It reads the tensor a piece at a time. NaN counts as 0."""
+    largest, squares, count, is_whole = 0.0, 0.0, 0, True
+    for chunk in tensor.chunks():
+        sizes = np.fmax(np.abs(chunk, dtype=np.float64), 0)
+        largest = max(largest, float(sizes.max(initial=0)))
+        with np.errstate(over="ignore"):
+            squares += float(np.square(sizes).sum())
+        count += sizes.size
+        is_whole = is_whole and bool((sizes == np.floor(sizes)).all())
+    return Magnitude(largest, (squares / max(1, count)) ** 0.5, is_whole)

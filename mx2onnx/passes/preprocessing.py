@@ -1,0 +1,137 @@
+"""Inputs that the file takes in another form than the model does."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..errors import ExportError
+from ..graph.ir import Value
+from ..graph.operations import TensorBuilder
+from ..options import Preprocess
+from .editing import ELEMENTWISE_OPS, replace_input
+from .onnx_model import Feed, OnnxModel
+
+_IMAGE_RANKS = (4, 5)
+_IMAGE_CHANNELS = (1, 3, 4)
+_CHANNELS_FIRST_OPS = {"Conv", "ConvTranspose", "BatchNormalization", "MaxPool", "AveragePool"}
+
+
+def preprocess_inputs(model: OnnxModel) -> None:
+    """data: float32[N, 3, H, W]  ->  data: uint8[N, H, W, 3], Cast, Transpose, Gather, Sub, Div"""
+    options, inputs = model.options, list(model.graph.inputs)
+    if not inputs and model.translation.problems:
+        return
+    asked, given = _by_input(model), options.dtypes_of(model.translation.plan.inputs)
+    own_types = {}
+    for value in reversed(inputs):  # Each one's nodes go first, so they end up in this order.
+        steps = asked.get(value.name, Preprocess())
+        dtype = np.dtype(np.uint8) if steps.uint8 else given.get(value.name, _default(model, value))
+        if steps != Preprocess() or dtype != value.dtype:
+            model.feeds[value.name] = feed = _checked_feed(value, steps, dtype)
+            _feed(model, value, feed)
+            own_types[value.name] = value.dtype
+    exact = {name: model.feeds[name].steps for name in asked if name in model.feeds}
+    model.options = dataclasses.replace(options, preprocess=exact, model_dtypes=own_types)
+
+
+def _default(model: OnnxModel, value: Value) -> np.dtype:
+    is_widened = model.options.precision == "float32" and value.dtype.name.endswith("float16")
+    return np.dtype(np.float32) if is_widened else value.dtype
+
+
+def _by_input(model: OnnxModel) -> Mapping[str, Preprocess]:
+    """An input may be called by its new name. Without a name, the steps are for the one image."""
+    asked, inputs = model.options.preprocess, model.graph.inputs
+    names = [value.name for value in inputs]
+    if isinstance(asked, Preprocess):
+        images = [v.name for v in inputs if v.rank in _IMAGE_RANKS or len(inputs) == 1]
+        if len(images) != 1:
+            raise ExportError(
+                f"It is not clear which of the inputs {names} to preprocess. Name it: "
+                "--preprocess NAME=..., --mean NAME=..., or in Python a dict by input name."
+            )
+        return {images[0]: asked}
+    old_names = {new: old for old, new in model.options.rename.items() if new not in names}
+    by_input = {old_names.get(name, name): steps for name, steps in (asked or {}).items()}
+    for name in by_input:
+        if name not in names:
+            raise ExportError(f"{name!r} cannot be preprocessed, since the inputs are {names}.")
+    return by_input
+
+
+def _checked_feed(value: Value, steps: Preprocess, dtype: np.dtype) -> Feed:
+    def refusal(cause: str) -> ExportError:
+        return ExportError(f"The input {value.name!r} is {value}, {cause}", node=value.name)
+
+    if steps.normalizes and value.dtype.kind in "iub":
+        raise refusal(
+            "and a mean or a std gives fractions. Leave those out, or if the model takes floats, "
+            "leave out its `dtypes` (--dtype)."
+        )
+    if steps.uint8 and value.dtype in (np.int8, bool):
+        raise refusal("which cannot hold every uint8. Leave that step out.")
+    if (steps.nhwc or steps.bgr) and value.rank not in _IMAGE_RANKS:
+        raise refusal("and nhwc and bgr are for a batch of images or videos. Check its shape.")
+    axis = _channel_axis(value)
+    counts = [np.size(v) for v in (steps.mean, steps.std) if v is not None and np.size(v) > 1]
+    counts += [3] if steps.bgr else []
+    shape = list(value.shape)
+    for count in counts:
+        if not shape or (isinstance(shape[axis], int) and shape[axis] != count):
+            raise refusal(
+                f"and its preprocessing is for {count} channels. `shapes` (--shape) describes the "
+                "model's own input, and a mean or a std has one number, or one for each channel."
+            )
+        shape[axis] = count
+    if steps.nhwc and axis == 1:
+        return Feed(steps, dtype, (shape[0], *shape[2:], shape[1]), axis)
+    return Feed(dataclasses.replace(steps, nhwc=False), dtype, tuple(shape), axis)
+
+
+def _channel_axis(value: Value) -> int:
+    """Some models take their channels last themselves. Their first layer shows it, or the sizes."""
+    last = max(value.rank - 1, 0)
+    if value.rank not in _IMAGE_RANKS:
+        return min(1, last)
+    pending, seen = [value], {value}
+    while pending:
+        for node in pending.pop(0).consumers:
+            if node.op in _CHANNELS_FIRST_OPS:
+                return 1
+            if node.op == "Transpose" and node.attrs["perm"][1] == last:
+                return last
+            if node.op in ELEMENTWISE_OPS and node.output not in seen:
+                seen.add(node.output)
+                pending.append(node.output)
+    is_last = value.shape[-1] in _IMAGE_CHANNELS and value.shape[1] not in _IMAGE_CHANNELS
+    return last if is_last else 1
+
+
+def _feed(model: OnnxModel, value: Value, feed: Feed) -> None:
+    first = next(iter(model.graph.nodes), None)
+    with model.building(before=first, layer=f"{value.name}_preprocess") as g:
+        fed = Value(g, feed.dtype, feed.shape, value.name)
+        computed = _computed(g, fed, feed, value.dtype)
+    replace_input(model, value, fed, computed)
+
+
+def _computed(g: TensorBuilder, fed: Value, feed: Feed, dtype: np.dtype) -> Value:
+    """The Cast goes first, since TensorRT takes uint8 nowhere else."""
+    steps, axis = feed.steps, feed.channel_axis
+    x = g.cast(fed, np.float32 if steps.normalizes and dtype.itemsize < 4 else dtype)
+
+    def per_channel(numbers: object) -> np.ndarray:
+        array = np.asarray(numbers, x.dtype)
+        shape = [array.size if position == axis else 1 for position in range(x.rank)]
+        return array.reshape(shape if array.size > 1 else ())
+
+    if steps.nhwc:
+        x = g.move_axis(x, -1, 1)
+    if steps.bgr:
+        x = g.Gather(x, [2, 1, 0], axis=axis)
+    if steps.mean is not None:
+        x = x - per_channel(steps.mean)
+    if steps.std is not None:
+        x = x / per_channel(steps.std)
+    return g.cast(x, dtype)
