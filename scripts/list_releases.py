@@ -59,6 +59,14 @@ These are faults of a release's CPU kernel, on which no model can have relied. T
 | Operator | Fault | First | Last |
 | --- | --- | --- | --- |
 {faults}
+
+These faults depend on types or sizes, so `--verify` reports them as a mismatch. Then compare with a
+later release: `--install-mxnet 1.9.1`.
+
+- Up to 0.12.1, a float16 maximum, in pooling too, is never below 0.00006.
+- From 1.3.0 to 1.4.1, any other empty `slice` than 0 to 0 reads outside its array.
+- Up to 1.5.1, `clip` wraps a bound that its integer type cannot hold.
+- In 1.5, `_image_resize` misreads an int8 image.
 """
 TODAY = {"differs": "other numbers", "fails": "an error", "agrees": "the same"}
 

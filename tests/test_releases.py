@@ -34,6 +34,7 @@ def boxes():
 
 PRIOR, NMS = "_contrib_MultiBoxPrior", "_contrib_box_nms"
 GLOBAL = {"global_pool": True, "kernel": (3, 3), "pad": (1, 2)}
+PIXELS = np.arange(24, dtype=np.int32).reshape(3, 2, 4)
 # The last release with a rule, and a layer that shows it.
 CHANGED = [
     ("0.11.0", PRIOR, [floats(1, 2, 3, 5)], {"sizes": (0.4, 0.9), "ratios": (1, 2), "clip": True}),
@@ -47,6 +48,11 @@ CHANGED = [
     ("1.4.1", NMS, [boxes()], {"id_index": 0}),
     ("1.3.1", "LeakyReLU", [floats(2, 4, 4, 3), weight(floats(4))], {"act_type": "prelu"}),
     ("1.5.1", "_image_normalize", [floats(3, 4, 5)], {"mean": (0.5,), "std": (0.25,)}),
+    ("1.4.1", "_image_normalize", [PIXELS], {"mean": (0.5, 1, 2), "std": (1.5, 1, 2)}),
+    ("0.11.0", "_arange", [], {"start": 0.5, "stop": 4, "step": 0.5, "dtype": "int32"}),
+    ("0.12.1", "_arange", [], {"start": -2, "stop": 1, "step": 0.25, "dtype": "float16"}),
+    ("1.5.1", "erf", [np.arange(-7, 8, dtype=np.int32)], {}),
+    ("1.6.0", "_split_v2", [floats(2, 8)], {"indices": (), "sections": 3}),
     ("1.6.0", "_npi_argmax", [floats(4, 5)], {"axis": 1}),
     ("1.6.0", "_npi_argmin", [floats(4, 5, dtype=np.float64)], {"axis": 0}),
 ]
@@ -76,6 +82,8 @@ def test_a_rule_ends_with_its_last_release(check_case, last, op, inputs, attrs):
         ("1.3.1", "LeakyReLU", [floats(2, 4, 3, 5), weight(floats(4))], {"act_type": "prelu"}),
         ("1.5.1", "_image_normalize", [floats(1, 4, 5)], {"mean": (0.5,), "std": (0.25,)}),
         ("1.4.1", "_image_normalize", [floats(3, 4, 5)], {"mean": (0.5,), "std": (0.25,)}),
+        ("1.5.1", "erf", [floats(2, 3)], {}),
+        ("1.6.0", "_split_v2", [floats(2, 9)], {"indices": (), "sections": 3}),
         ("1.6.0", "_np_zeros_like", [floats(2, 3)], {}),
         ("1.6.0", "_np_ones_like", [floats(2, 3)], {}),
         ("1.6.0", "_np_broadcast_to", [floats(3, 1)], {"shape": (3, 4)}),
@@ -95,6 +103,15 @@ def test_no_warning_where_no_release_gives_other_numbers(check_case, release, op
 def test_a_slice_from_0_to_0(check_case):
     case = saved_by("1.4.1", "slice", floats(3, 5), begin=(0, 1), end=(0, 4))
     assert release_warnings(check_case(case, mxnet="1.4.1"))
+    bounds = {"begin": (-3, 1), "end": (0, 4)}
+    case = saved_by("1.3.0", "_slice_assign_scalar", floats(3, 5), scalar=7, **bounds)
+    assert release_warnings(check_case(case, mxnet="1.3.0"))
+
+
+def test_a_sampler_under_its_first_name():
+    case = saved_by("0.11.0", "_sample_uniform", low=2, high=3, shape=(40,))
+    (draws,) = case.run().outputs
+    assert draws.shape == (40,) and 2 <= draws.min() < draws.max() <= 3
 
 
 def test_dynamic_slopes_follow_the_sizes_at_run_time(recordings):

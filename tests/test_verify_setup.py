@@ -119,6 +119,7 @@ def test_a_release_that_reads_a_layer_otherwise_does_not_blame_the_file(verified
     assert report.ok and report.restated_layers == ["anchors"]
     report = verified(anchors(1100), shapes=(1, 1, 3, 5))
     assert not report.compared and not report.failed and "as MXNet 0.11.0 does" in str(report)
+    assert verified(anchors(1100), shapes=(1, 1, 3, 3)).ok  # On a square map they agree.
 
 
 def noisy_classifier():

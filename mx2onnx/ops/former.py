@@ -5,12 +5,14 @@ if the result is not that of MXNet 1.9.1.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from .. import limits
 from ..graph.shapes.sizes import bounds, is_static, product
-from . import Builder, ExportError, Floats, Ints, ShapeError, Value, Weight, register
+from . import Builder, DType, ExportError, Floats, Ints, ShapeError, Value, Weight, register
 
 
 @register("former:anchors_without_aspect")
@@ -135,6 +137,63 @@ def normalize_but_for_blue(
         return g.call("_image_normalize", x, mean=mean, std=std)
     g.warn(warning)
     return g.call("_image_normalize", x, mean=(mean[0], mean[0], 0.0), std=std)
+
+
+@register("former:normalize_by_integers")
+def normalize_by_integers(
+    g: Builder, x: Value, *, mean: Floats = (0.0,), std: Floats = (1.0,), warning: str
+) -> Value:
+    if x.dtype.kind in "iu" and any(number % 1 for number in (*mean, *std)):
+        if any(abs(number) < 1 for number in std):
+            raise ExportError(f"its std {std} would be 0 for {x}. Make that a float with `dtypes`.")
+        g.warn(warning)
+        mean, std = tuple(np.trunc(mean)), tuple(np.trunc(std))
+    return g.call("_image_normalize", x, mean=mean, std=std)
+
+
+@register("former:split_with_long_last")
+def split_with_long_last(
+    g: Builder,
+    x: Value,
+    *,
+    indices: Ints,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int,
+    warning: str,
+) -> Sequence[Value]:
+    size = x.shape[g.axis(x, axis)]
+    if squeeze_axis or size // sections * sections == size:
+        attrs = {"indices": indices, "axis": axis, "squeeze_axis": squeeze_axis}
+        return g.call("_split_v2", x, sections=sections, **attrs)
+    if sections > limits.OUTPUTS_OF_A_NODE:
+        raise ExportError(f"it has {sections} sections, which is too many. Check the symbol file.")
+    g.warn(warning)
+    lengths = [size // sections] * (sections - 1)
+    return g.split(x, axis, [*lengths, size - sum(lengths)])
+
+
+@register("former:arange_in_floats")
+def arange_in_floats(
+    g: Builder,
+    *,
+    start: float,
+    stop: float | None = None,
+    step: float = 1.0,
+    repeat: int = 1,
+    dtype: DType,
+    warning: str,
+) -> Value:
+    g.warn(warning)
+    return g.cast(g.call("_arange", start=start, stop=stop, step=step, repeat=repeat), dtype)
+
+
+@register("former:erf_in_float32")
+def erf_in_float32(g: Builder, x: Value, *, warning: str) -> Value:
+    if x.dtype.kind not in "iu":
+        return g.call("erf", x)
+    g.warn(warning)
+    return g.cast(g.Clip(g.cast(x, np.float32) / 4, -1, 1), x.dtype)
 
 
 def _register_float_search(name: str) -> None:

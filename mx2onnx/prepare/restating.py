@@ -127,11 +127,36 @@ def slice_whole_axes(layer: Layer) -> bool:
     whole = [
         axis
         for axis, (begin, end, step) in enumerate(zip(begins, ends, steps))
-        if begin in (0, None) and end == 0 and step in (1, None)
+        if (begin or 0) <= 0 and end == 0 and step in (1, None)
     ]
-    if whole:
-        layer.attrs["end"] = str(tuple(None if at in whole else end for at, end in enumerate(ends)))
+    # A negative `begin` before an `end` of 0 ran only if it was the axis's first item.
+    for name, bounds in (("begin", begins), ("end", ends)) if whole else ():
+        layer.attrs[name] = str(tuple(None if at in whole else x for at, x in enumerate(bounds)))
     return bool(whole)
+
+
+def has_sections(layer: Layer) -> bool:
+    return _read(layer, "sections", int, 0) > 1
+
+
+def has_fractions_in_integers(layer: Layer) -> bool:
+    return "int" in layer.attrs.get("dtype", "") and _has_fractions(layer)
+
+
+def has_fractions_in_float16(layer: Layer) -> bool:
+    return layer.attrs.get("dtype") == "float16" and _has_fractions(layer)
+
+
+def _has_fractions(layer: Layer) -> bool:
+    has_stop = _read(layer, "stop", float) is not None  # Without one, `start` is the stop.
+    names = ("start", "step") if has_stop else ("step",)
+    return any(_read(layer, name, float, 0.0) % 1 for name in names)
+
+
+def use_random_name(layer: Layer) -> bool:
+    if not layer.inputs:
+        layer.op = canonical(layer.op).replace("_sample_", "_random_")
+    return not layer.inputs
 
 
 def has_single_mean(layer: Layer) -> bool:

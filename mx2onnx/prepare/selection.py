@@ -77,7 +77,7 @@ class Selection:
 
 def _attributes_for(converter: registry.Converter, layer: Layer) -> dict[str, str]:
     taken = converter.signature.attributes
-    if registry.takes_no_attributes(converter.name):  # MXNet then never looks at any.
+    if registry.takes_no_attributes(registry.operator_of(layer)):  # MXNet then never looks at any.
         return {name: text for name, text in layer.attrs.items() if name in taken}
     attrs = dict(layer.attrs)
     if converter.name.startswith("Custom:") and "op_type" not in taken:

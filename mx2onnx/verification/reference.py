@@ -37,13 +37,14 @@ def release_for(plan: Plan) -> Version:
     return next(v for v in (plan.release, *later) if not any(has_fault(x, v) for x in layers))
 
 
-def misread_layers(plan: Plan, running: Version) -> list[Layer]:
+def misread_layers(outline: Outline, running: Version) -> list[Layer]:
     """The layers that a release may compute otherwise than they were meant, even if restated."""
+    plan = outline.plan
 
     def is_misread(layer: Layer) -> bool:
         saved = layer.origin or layer
         is_other = reads_otherwise(saved, plan.release, running)
-        return has_fault(saved, running) or (is_other and not _can_be_restated(layer, running))
+        return has_fault(saved, running) or (is_other and not _can_restate(outline, layer, running))
 
     return [
         layer
@@ -52,9 +53,12 @@ def misread_layers(plan: Plan, running: Version) -> list[Layer]:
     ]
 
 
-def _can_be_restated(layer: Layer, running: Version) -> bool:
-    """The prepared layer is in the terms of the latest release, unless it has its own converter."""
-    return not layer.former and not reads_otherwise(layer.origin or layer, numbers(LATEST), running)
+def _can_restate(outline: Outline, layer: Layer, running: Version) -> bool:
+    """A prepared layer is in the latest release's terms, unless a former converter says not."""
+    warning = f"{layer}: {layer.attrs.get('warning')}"
+    if layer.former and warning in outline.translation.draft.warnings:
+        return False
+    return not reads_otherwise(layer.origin or layer, numbers(LATEST), running)
 
 
 class Reference:
@@ -98,7 +102,10 @@ class Reference:
             saved
             for saved, layer in self._prepared.items()
             if saved in plan.completed
-            or (reads_otherwise(saved, plan.release, running) and _can_be_restated(layer, running))
+            or (
+                reads_otherwise(saved, plan.release, running)
+                and _can_restate(self.outline, layer, running)
+            )
         ]
         if not layers:
             return []
@@ -229,6 +236,8 @@ class Reference:
     def _copy(self, layer: Layer, inputs: list[Entry]) -> Layer:
         meant = self._prepared.get(layer, layer) if layer in self._restated else layer
         attrs = dict(meant.attrs)
+        if meant.former:
+            del attrs["warning"]
         if layer in self._restated and attrs.get("pooling_convention") == "original":
             attrs["pooling_convention"] = "full"  # The same, unless a stride exceeds its kernel.
         if self.is_widened and attrs.get("dtype") == "float16":

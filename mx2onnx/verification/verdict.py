@@ -77,7 +77,7 @@ def _shown_difference(trials: Sequence[Trial], position: int) -> Difference:
 
 def _explain_mismatch(trial: Trial, differing: Sequence[Entry], report: Report) -> None:
     outline = trial.outline
-    misread = misread_layers(outline.plan, numbers(report.mxnet_version))
+    misread = misread_layers(outline, numbers(report.mxnet_version))
     blamed = misread if trial.pair.sees_inside and any(e in trial.layers for e in differing) else []
     excused = set(blamed) or outline.after(misread)
     if all(entry.layer in excused for entry in differing):

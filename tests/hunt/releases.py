@@ -10,10 +10,12 @@ repeated if those are 1.9.1's and no rule concerns the graph, since `tests.hunt.
 import argparse
 import collections
 import functools
+import itertools
 import json
 import os
 import subprocess
 import sys
+from ast import literal_eval
 
 from mx2onnx import install_mxnet
 from mx2onnx.prepare.releases import LATEST, RELEASES, RULES, has_fault, numbers
@@ -49,6 +51,35 @@ def replayed(release, records):
     return [r for r in map(json.loads, done.stdout.splitlines()) if "symbol" in r]
 
 
+def meets_a_fault(record, release):
+    """Whether the graph has a layer that docs/releases.md lists as not followed in that release."""
+    version, layers = numbers(release), read_symbol(record["symbol"]).layers()
+    dtypes = {array[0] for array in record["arrays"].values()}
+    dtypes |= {layer.attrs.get("dtype") for layer in layers}
+
+    def has_fault_of_types_or_sizes(layer):
+        if layer.op in ("max", "Pooling", "Pooling_v1"):
+            return version <= (0, 12, 1) and "float16" in dtypes
+        if layer.op in ("slice", "_slice_assign", "_slice_assign_scalar"):
+            return (1, 3) <= version < (1, 5) and may_be_empty(layer)
+        if layer.op == "clip":
+            return version < (1, 6) and "uint8" in dtypes and "-" in str(layer.attrs.values())
+        return layer.op == "_image_resize" and version < (1, 6) and "int8" in dtypes
+
+    return any(has_fault(x, version) or has_fault_of_types_or_sizes(x) for x in layers)
+
+
+def may_be_empty(layer):
+    """Other than from 0 to 0 in steps of 1."""
+    begins, ends, steps = (literal_eval(layer.attrs.get(n, "()")) for n in ("begin", "end", "step"))
+    for begin, end, step in itertools.zip_longest(begins, ends, steps):
+        if end is None or (end == 0 and (begin or 0) <= 0 and step in (1, None)):
+            continue
+        if begin is None or begin == end or (begin < 0) != (end < 0):
+            return True
+    return False
+
+
 def needs_export(record, latest, release):
     ruled = {op for rule in RULES if rule.holds_in(numbers(release)) for op in rule.ops.split()}
     if ruled & operators_in(json.loads(record["symbol"])):
@@ -64,8 +95,7 @@ def hunt(release, records):
     """Yields (record, outcome, message)."""
     latest, unsettled = {record["seed"]: record for record in records}, []
     for record in replayed(release, records):
-        layers = read_symbol(record["symbol"]).layers()
-        if any(has_fault(layer, numbers(release)) for layer in layers):
+        if meets_a_fault(record, release):
             yield record, "known faults of the release", ""
         elif needs_export(record, latest[record["seed"]], release):
             # Outputs keep the names that 1.9.1 gives them.
