@@ -57,8 +57,9 @@ def rnn(
 ) -> Sequence[Value]:
     """MXNet has sequence lengths and state clipping only on a GPU, so they follow cuDNN.
 
-    Limits: projections, state clipping and float64 need a Loop, which fewer runtimes load. With
-    `lstm_state_clip_nan`, a NaN becomes the lower bound.
+    Limits: projections, state clipping and float64 need a Loop, which fewer runtimes load. The
+    export clips the cell state as MXNet does on a GPU, and warns, since on a CPU MXNet ignores
+    `lstm_state_clip_min` and `_max`. With `lstm_state_clip_nan`, a NaN becomes the lower bound.
     """
     if mode == "lstm" and state_cell is None:
         raise ExportError("it is an LSTM without a cell state. Check the symbol file.")
@@ -72,6 +73,11 @@ def rnn(
         raise ExportError(
             "only an LSTM takes a projection or clipping, and clipping needs both bounds. Check "
             "the symbol file."
+        )
+    if clip:
+        g.warn(
+            "its cell state is clipped, as MXNet does on a GPU. On a CPU MXNet ignores the "
+            "clipping, so --verify may report a difference."
         )
     if min(state_size, num_layers, projection_size or 1) < 1:
         raise ExportError("its sizes and number of layers must be positive. Check the symbol file.")

@@ -104,7 +104,8 @@ def test_state_clipping(roundtrip, mxnet_result, clip_nan):
         outputs.append(hidden)
     attrs.update(lstm_state_clip_min=-0.2, lstm_state_clip_max=0.3, lstm_state_clip_nan=clip_nan)
     expected = [np.concatenate(outputs), hidden, memory]
-    roundtrip("RNN", x, weight(parameters), *states, expected=expected, **attrs)
+    result = roundtrip("RNN", x, weight(parameters), *states, expected=expected, **attrs)
+    assert "On a CPU MXNet ignores the clipping" in result.warnings[0]
 
 
 def test_refusals(refused):
