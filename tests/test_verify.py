@@ -222,3 +222,12 @@ def test_layers_that_no_mxnet_runs_as_they_were_saved_are_named(verified, tmp_pa
         report = mx2onnx.verify(old_file(net), None, path)
         assert report.ok and report.restated_layers == restated
     assert "is not proven" in str(report)
+
+
+@needs_mxnet
+def test_a_variable_that_is_declared_sparse_reaches_mxnet_so(verified):
+    net = Net()
+    net.params["table"] = floats(5, 3)
+    lengths = net.op("_square_sum", "lengths", net.var("table", __storage_type__=1), axis=1)
+    net.op("broadcast_mul", "scaled", net.var("data"), lengths)
+    assert verified(net, shapes=(2, 5)).ok

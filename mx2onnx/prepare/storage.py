@@ -23,11 +23,15 @@ def mark_storage(layers: Sequence[Layer]) -> None:
             layer.attrs["stype"] = of_inputs[0]
 
 
+def declared_storage(variable: Layer) -> str:
+    return _DECLARED.get(variable.attrs.get("__storage_type__", ""), "default")
+
+
 def _storage_of(layer: Layer, of_inputs: Sequence[str]) -> str:
     """Only a variable or a cast is sure to store just its nonzero entries."""
     op = canonical(layer.op)
     if layer.is_variable:
-        return _DECLARED.get(layer.attrs.get("__storage_type__", ""), "default")
+        return declared_storage(layer)
     if op == "cast_storage":
         wanted = layer.attrs.get("stype", "unknown")
         return of_inputs[0] if wanted != "default" and of_inputs == ["unknown"] else wanted

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..prepare import Plan
 from ..prepare.releases import LATEST, RELEASES, Version, has_fault, numbers
+from ..prepare.storage import declared_storage
 from ..prepare.unfusing import WRAPPERS
 from ..prepare.upgrade import reads_otherwise
 from ..read.symbol import Entry, Layer, Symbol, walk, with_subgraphs
@@ -246,6 +247,8 @@ class Reference:
         copy = Layer(meant.op, layer.name, attrs, inputs, subgraphs)
         if self.has_overflow and self._prepared.get(layer) in self.outline.int8:
             return without_overflow(copy, self._prepared[layer], self.outline)
+        if layer.is_variable and declared_storage(layer) != "default":
+            return _cast_to_its_storage(copy)
         return _with_skipped_rows_zeroed(copy) if layer.op == "_contrib_ROIAlign" else copy
 
 
@@ -259,6 +262,13 @@ def _reads(mxnet: MXNet, params: Path) -> bool:
         start = file.read(28)
     first = (2,) if start.startswith(b"PK") else _FIRST_READERS.get(start[24:], ())
     return numbers(mxnet.version) >= first
+
+
+def _cast_to_its_storage(variable: Layer) -> Layer:
+    """MXNet is given dense arrays, which some of its sparse operators do not take."""
+    attrs = {"stype": declared_storage(variable)}
+    del variable.attrs["__storage_type__"]
+    return Layer("cast_storage", f"{variable.name} as sparse", attrs, [Entry(variable, 0)])
 
 
 def _with_skipped_rows_zeroed(align: Layer) -> Layer:
