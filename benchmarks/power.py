@@ -43,13 +43,15 @@ def without_names(file):
     return dataclasses.replace(file, is_ours=False, producers={})
 
 
-def outcomes(model, path, inputs, random):
+def outcomes(model, path, inputs, random, most):
     """Yields (damage, the report on the file as it is, the report on it without names)."""
     outline = Outline(model.translation)
     samples = samples_for(model.translation, None)
     evidence = ask_mxnet(MXNetChoice(install=True), outline, samples)
-    right = None
-    for damage in (None, *DAMAGES):
+    right, count = None, 0
+    for damage in (None, *random.sample(DAMAGES, len(DAMAGES))):
+        if count > most:
+            return
         proto, damaged = onnx.load(path, load_external_data=False), path.with_name("damaged.onnx")
         if damage and not damage(Patient(proto, path.parent, random)):
             continue
@@ -70,6 +72,7 @@ def outcomes(model, path, inputs, random):
             reports = [Report(), Report()]
             for pair, report in zip(pairs, reports):
                 judge_file(pair, evidence, results, report)
+            count += 1
             yield damage.__doc__ if damage else UNDAMAGED, *reports
 
 
@@ -77,7 +80,7 @@ def has_moved(got, right):
     return got.shape != right.shape or relative_errors(got, right).max(initial=0) > SMALLEST_CHANGE
 
 
-def measure(case, random):
+def measure(case, random, most):
     inputs = case.inputs()
     shapes = {name: array.shape for name, array in inputs.items()}
     given = {"shapes": shapes, "dtypes": {name: array.dtype for name, array in inputs.items()}}
@@ -85,7 +88,7 @@ def measure(case, random):
         files, path = case.unpack(folder), Path(folder, "model.onnx")
         mx2onnx.export(*files, path=path, external_data=True, **given)
         options = mx2onnx.Options(**given)
-        return pipeline.run(*files, options, lambda m: list(outcomes(m, path, inputs, random)))
+        return pipeline.run(*files, options, lambda m: [*outcomes(m, path, inputs, random, most)])
 
 
 def verdict(report):
@@ -98,6 +101,7 @@ def main():
     )
     parser.add_argument("paths", nargs="+", type=Path, help="cases, or folders of cases")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--most", type=int, default=len(DAMAGES), help="damages for one model")
     flags = parser.parse_args()
     sys.path.append(str(next(p for p in flags.paths[0].parents if (p / "cases.py").exists())))
     read_case = importlib.import_module("cases").Case
@@ -108,11 +112,13 @@ def main():
     counts = collections.defaultdict(collections.Counter)
     for root in flags.paths:
         for path in sorted(root.rglob("*.npz")) if root.is_dir() else [root]:
-            for damage, *reports in measure(read_case(path), Random(f"{flags.seed} {path.name}")):
+            random = Random(f"{flags.seed} {path.name}")
+            for damage, *reports in measure(read_case(path), random, flags.most):
                 named, unnamed = map(verdict, reports)
                 print(f"{path.name}\t{damage}\t{named}\t{unnamed}", file=sys.stderr, flush=True)
                 counts[damage].update(["files", named, f"{unnamed} without names"])
     print(f"Undamaged: {dict(counts.pop(UNDAMAGED))}\n")
+    counts = {damage.__doc__: counts[damage.__doc__] for damage in DAMAGES}
     counts["all"] = sum(counts.values(), collections.Counter())
     print("| Damage | Files | Caught | Caught without names |\n| --- | --- | --- | --- |")
     for damage, n in counts.items():

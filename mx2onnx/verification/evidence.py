@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -24,7 +25,7 @@ Values: TypeAlias = Mapping[Entry, np.ndarray]
 Detail: TypeAlias = Literal["noise", "layer_draws", "output_draws", "all_layers"]
 
 WATCHED_VALUES = 24_000_000
-_SHAKES, _SHAKE = 4, 2.0**-22
+_SHAKES, _SHAKE, _SHAKEN_WEIGHTS = 4, 2.0**-22, 1_000_000
 
 # What an extra sample's floats range over. The first two are tried on any model that they suit,
 # and the others one by one, for as long as an output says nothing.
@@ -137,6 +138,8 @@ def _noise(reference: Reference, inputs: Inputs, values: Values) -> Values:
     ]
     noise = {entry: np.zeros(values[entry].shape, np.float32) for entry in entries}
 
+    arrays = {**_small_weights(outline), **inputs}
+
     def shaken(array: np.ndarray) -> np.ndarray:
         if array.dtype not in (np.float32, np.float64):
             return array
@@ -145,9 +148,20 @@ def _noise(reference: Reference, inputs: Inputs, values: Values) -> Values:
         return np.where(array == np.round(array), array, array * factors.astype(array.dtype))
 
     for _ in range(_SHAKES if entries else 0):
-        for entry, array in reference.run(inputs, entries, change=shaken).items():
+        changed = {name: shaken(array) for name, array in arrays.items()}
+        for entry, array in reference.run(changed, entries).items():
             if array.shape == values[entry].shape:
                 with np.errstate(all="ignore"):
                     moved = np.abs(array - values[entry]).astype(np.float32)
                 noise[entry] = np.maximum(noise[entry], np.where(np.isfinite(moved), moved, 0))
     return noise
+
+
+def _small_weights(outline: Outline) -> dict[str, np.ndarray]:
+    """Any change upsets the rounding in all the layers after it, so the large ones can stay."""
+    room, arrays = _SHAKEN_WEIGHTS, {}
+    for name, tensor in sorted(outline.plan.weights.items(), key=lambda x: math.prod(x[1].shape)):
+        if room > 0 and tensor.dtype in (np.float32, np.float64):
+            arrays[name] = tensor.load()
+            room -= arrays[name].size
+    return arrays

@@ -5,7 +5,7 @@ and cleared of what keeps MXNet from running it on a CPU.
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -127,16 +127,15 @@ class Reference:
         self,
         inputs: Inputs,
         entries: Sequence[Entry],
-        change: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> dict[Entry, np.ndarray]:
-        """`change` is applied to every input and weight first."""
+        """`inputs` may also hold weights, in place of the model's own."""
         entries = list(dict.fromkeys(entries))
         try:
-            arrays = self._run(inputs, entries, change)
+            arrays = self._run(inputs, entries)
         except MXNetFailure:
             if self._has_run or not self._find_a_way(inputs):
                 raise
-            arrays = self._run(inputs, entries, change)
+            arrays = self._run(inputs, entries)
         self._has_run = True
         return {entry: self._narrowed(entry, array) for entry, array in zip(entries, arrays)}
 
@@ -187,7 +186,6 @@ class Reference:
         self,
         inputs: Inputs,
         entries: Sequence[Entry],
-        change: Callable[[np.ndarray], np.ndarray] | None = None,
         cuts: Mapping[Entry, Entry] | None = None,
         samples: bool = False,
     ) -> list[np.ndarray]:
@@ -196,18 +194,18 @@ class Reference:
         heads = self._copied(heads, {**self._cuts, **(cuts or {})})
         # MXNet reads a params file itself where it can, so that our reader is checked too.
         file = None
-        is_plain = not (
-            source.stored_names or plan.has_adapted_weights or self.is_widened or change
-        )
+        is_plain = not (source.stored_names or plan.has_adapted_weights or self.is_widened)
         if is_plain and isinstance(source.params, Path) and _reads(self.mxnet, source.params):
             file = os.path.abspath(source.params)
         else:
-            arrays.update({name: tensor.load() for name, tensor in plan.weights.items()})
+            arrays.update(
+                {n: tensor.load() for n, tensor in plan.weights.items() if n not in arrays}
+            )
         for name, array in arrays.items():
             is_integer_input = name in plan.inputs and array.dtype.kind in "iu"
             if self.is_widened and (array.dtype == np.float16 or is_integer_input):
                 array = array.astype(np.float32)
-            arrays[name] = change(array) if change else array
+            arrays[name] = array
         symbol_json = to_json(plan.model.symbol, heads, self.mxnet.operators)
         return self.mxnet.run(symbol_json, arrays, file, samples).arrays
 
