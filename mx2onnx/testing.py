@@ -117,11 +117,13 @@ def roundtrip(
         expected = [np.asarray(a) for a in (found if isinstance(found, tuple | list) else [found])]
     else:
         try:
-            oracle: Oracle = find_mxnet()
+            nodes = json.loads(case.symbol_json)["nodes"]
+            oracle: Oracle = find_mxnet(needs_package=any(n["op"] == "Custom" for n in nodes))
         except MXNetFailure as error:
             raise AssertionError(
-                f"Nothing to compare with: {error}. Pass `reference`, or run `{HOW_TO_GET_MXNET}` "
-                f"and set {PYTHON_VARIABLE}=mxnet-env/bin/python."
+                f"Nothing to compare with: {error}. Pass `reference`, or run `mx2onnx "
+                f"--install-mxnet`. For a Custom operator, run `{HOW_TO_GET_MXNET}` and set "
+                f"{PYTHON_VARIABLE}=mxnet-env/bin/python."
             ) from None
         expected = oracle.run(case.symbol_json, case.arrays).arrays
     result = case.check(expected, None, opset, tolerance, exact_types=reference is None)

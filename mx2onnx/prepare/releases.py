@@ -358,6 +358,13 @@ FAULTS = (
         last="0.10.0",
         meaning="points outside the image are read from outside the array",
     ),
+    Fault(
+        "Deconvolution",
+        first=None,
+        last="1.6.0",
+        meaning="values are misplaced along an axis that has both a stride and a dilation",
+        concerns=restating.has_stride_and_dilation,
+    ),
     Fault("_contrib_PSROIPooling", first=None, last="1.3.1", meaning="it computes nothing"),
     Fault("_unravel_index", first=None, last="1.4.1", meaning="a matrix can give unset memory"),
 )

@@ -103,6 +103,11 @@ def drop_surplus_items(layer: Layer) -> bool:
     return bool(cut)
 
 
+def has_stride_and_dilation(layer: Layer) -> bool:
+    parts = (_read(layer, name, Ints, ()) for name in ("kernel", "stride", "dilate"))
+    return any(min(axis) > 1 for axis in zip(*parts))
+
+
 def keep_low_scores(layer: Layer) -> bool:
     if "valid_thresh" in layer.attrs:  # Only a later build can have written it.
         return False
