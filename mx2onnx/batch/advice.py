@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from .. import registry
 from ..errors import (
     ConverterError,
     DynamicSizeError,
@@ -15,7 +14,6 @@ from ..errors import (
     ShapeError,
 )
 from ..inspection import Inspection
-from ..prepare.our_plugins import plugin_advice
 from .results import ModelResult
 from .settings import Settings
 
@@ -64,22 +62,26 @@ def next_command(result: ModelResult, output: os.PathLike[str], settings: Settin
     options = [*_as_flags(keywords), *settings.plugin_flags]
     must_verify = settings.verifying is not None or result.output is not None
     writing = ["-o", _as_argument(output), *(["--verify"] if must_verify else [])]
-    unsupported = [x for x in result.blockers if x.startswith("No converter for ")]
-    if result.error is None or CRASH in result.blockers:
-        fix = []
-    elif result.error.flags:
-        fix = list(result.error.flags)
-    elif NO_GRAPH in result.blockers:
-        fix = ["--block", "FILE.py:FUNCTION", "--mxnet-python", "PYTHON"]
-    elif {WHICH_PARAMS, _MISSING_WEIGHTS} & {*result.blockers}:
-        fix = ["PARAMS"]
-    elif unsupported and plugin_advice(result.error.op or ""):
-        fix = []  # The error says which package to install first.
-    elif unsupported and result.error.op not in registry.refusals():
-        fix = ["--plugin", "FILE.py"]
-    else:
+    fix = _fix(result)
+    if fix is None:
         return shlex.join([*model, *options, "--inspect", "--layers"])
+    if {"--block", "--trust-code"} & {*fix} and not settings.options.mxnet_python:
+        fix += ["--mxnet-python", "PYTHON"]
     return shlex.join([*model, *options, *fix, *writing])
+
+
+def _fix(result: ModelResult) -> list[str] | None:
+    """The words to add. None if the user must look at the layers first."""
+    if result.error is None or CRASH in result.blockers:
+        return []
+    if result.error.flags:
+        return list(result.error.flags)
+    if NO_GRAPH in result.blockers:
+        return ["--block", "FILE.py:FUNCTION"]
+    if {WHICH_PARAMS, _MISSING_WEIGHTS} & {*result.blockers}:
+        return ["PARAMS"]
+    has_skeleton = "@mx2onnx.register" in result.error.message
+    return ["--plugin", "FILE.py"] if has_skeleton else None
 
 
 def _as_argument(path: os.PathLike[str]) -> str:

@@ -131,6 +131,8 @@ class Worker:
 
         assert result.output is not None and self._settings.verifying is not None
         unproven = dataclasses.replace(result, status="exported", blockers=(advice.NOT_COMPARED,))
+        if result.status == "mismatch":  # Only a comparison can clear it.
+            unproven = result
         try:
             report = verify(source, None, result.output, **self._settings.verifying)
         except ExportError as error:

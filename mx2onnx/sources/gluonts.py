@@ -45,7 +45,7 @@ def traced_predictor(
             "--trust-code, and --mxnet-python with an interpreter that has GluonTS (`trust_code` "
             "and `mxnet_python` in Python). Or save it again with "
             "`predictor.as_symbol_block_predictor(dataset=...).serialize(path)`.",
-            flags=["--trust-code", "--mxnet-python", options.mxnet_python or "PYTHON"],
+            flags=["--trust-code"],
         )
     files = {file.name: file.local(resources) for file in files_of(network)}
     if not files:

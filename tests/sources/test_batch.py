@@ -100,6 +100,8 @@ def test_the_json_report(command, estate):
         "Fancy",
     ]
     assert models["cut/net-symbol.json"]["error"]["file"].endswith("cut/net-0000.params")
+    assert fancy["next_command"].endswith("--plugin FILE.py -o out/fancy/one.onnx")
+    assert "--block FILE.py:FUNCTION" in models["class/weights.params"]["next_command"]
     assert "cannot be unpacked" in models["broken.tar.gz"]["error"]["message"]
     for model in listed:  # Each source is a path that the command takes.
         assert (command(model["source"])[0] == 0) == (model["status"] == "exported")
@@ -265,6 +267,7 @@ def test_verifying_applies_to_each(command, tmp_path):
     (model,) = json.loads(out)["models"]
     assert (status, model["status"]) == (3, "mismatch") and "'relu1'" in model["verification"]
     assert command(*words)[0] == 3  # It is still known to be wrong.
+    assert command(*words, "--verify", "--mxnet-python", "nowhere")[0] == 3
 
 
 def test_it_does_not_exit_with_0_if_nothing_was_compared(command, tmp_path):
