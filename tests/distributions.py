@@ -19,6 +19,11 @@ def draws(case, dynamic=None, opset=17, repeats=20):
     return [np.stack(runs) for runs in zip(*(session.run(feed) for _ in range(repeats)))]
 
 
+def with_mean(mu, alpha):
+    """Return MXNet's generalized negative binomial."""
+    return stats.nbinom(1 / alpha, 1 / (1 + alpha * mu)) if alpha else stats.poisson(mu)
+
+
 def p_value(sample, law):
     """Return the lower of the Kolmogorov-Smirnov and the chi-squared test's p-values."""
     levels = uniform_levels(sample.ravel(), law)

@@ -218,10 +218,20 @@ def test_the_table():
     assert page["TARGET"].read_text("utf-8") == page["render"](), "Run `make docs`."
 
 
-def test_the_first_pooling_pads_with_zeros_even_without_a_stride(mxnet_result):
-    x, attrs = floats(1, 2, 3, 3, high=-1), {"kernel": (3, 3), "pad": (1, 1), "pool_type": "max"}
-    document = json.loads(Case.of_operator("Pooling", [x], attrs).symbol_json)
+def saved_before_0_9(op, x, **attrs):
+    document = json.loads(Case.of_operator(op, [x], attrs).symbol_json)
     del document["attrs"]
     document["nodes"][1]["param"] = document["nodes"][1].pop("attrs")
-    case = Case(json.dumps(document), {"x0": x}, ["x0"])
-    assert "mid-2016" in case.check(mxnet_result("Pooling_v1", x, **attrs)).warnings[0]
+    return Case(json.dumps(document), {"x0": x}, ["x0"])
+
+
+def test_the_first_pooling_pads_with_zeros_even_without_a_stride(mxnet_result):
+    x, attrs = floats(1, 2, 3, 3, high=-1), {"kernel": (3, 3), "pad": (1, 1), "pool_type": "max"}
+    result = saved_before_0_9("Pooling", x, **attrs).check(mxnet_result("Pooling_v1", x, **attrs))
+    assert "mid-2016" in result.warnings[0]
+
+
+def test_the_first_name_of_a_softmax_activations_mode(mxnet_result):
+    x = floats(2, 3, 2, 2)
+    expected = mxnet_result("SoftmaxActivation", x, mode="channel")
+    saved_before_0_9("SoftmaxActivation", x, type="channel").check(expected)

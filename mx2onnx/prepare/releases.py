@@ -145,6 +145,14 @@ RULES = (
         restate=restating.norm_of_everything,
     ),
     Rule(
+        "SoftmaxActivation",
+        first=None,
+        last="0.8.0",
+        meaning="until May 2016, `mode` is called `type`",
+        restate=restating.rename_type_to_mode,
+        today="fails",
+    ),
+    Rule(
         "Convolution",
         first=None,
         last="1.2.1",

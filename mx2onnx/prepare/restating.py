@@ -47,6 +47,13 @@ def apply_gamma(layer: Layer) -> bool:
     return True
 
 
+def rename_type_to_mode(layer: Layer) -> bool:
+    if "type" not in layer.attrs or "mode" in layer.attrs:
+        return False
+    layer.attrs["mode"] = layer.attrs.pop("type")
+    return True
+
+
 def pool_the_first_way(layer: Layer) -> bool:
     if not layer.lists_all_attrs or layer.attrs.keys() & {"global_pool", "pooling_convention"}:
         return False

@@ -69,3 +69,7 @@ def test_misfits(refused):
     refused("not even a rank", "_zeros")
     refused("negative size", "_npi_ones", shape=(-2,))
     refused("'value' is missing", "_npi_full", shape=(2,))
+
+
+def test_the_type_of_numpys_zeros(roundtrip):
+    roundtrip("_npi_zeros", shape=(2, 3), dtype="int32")

@@ -87,7 +87,9 @@ def test_iou(roundtrip, format):
 
 
 @pytest.mark.parametrize(
-    "attrs", [{}, {"format": "corner", "clip": 0.3, "std0": 0.1, "std1": 0.2, "std3": 0.5}], ids=str
+    "attrs",
+    [{}, {"format": "corner", "clip": 0.3, "std0": 0.1, "std1": 0.2, "std2": 0.4, "std3": 0.5}],
+    ids=str,
 )
 def test_decode(roundtrip, attrs):
     roundtrip("_contrib_box_decode", floats(2, 5, 4), boxes(1, 5), **attrs)

@@ -62,3 +62,7 @@ def test_misfits(refused):
     refused("the same axis", "diag", floats(2, 2), axis1=-1)
     refused("cannot be -1 by -1", "_npi_eye", N=-1)
     refused("not square", "_npi_identity", shape=(2, 3))
+
+
+def test_the_type_of_an_identity_matrix(roundtrip):
+    roundtrip("_npi_eye", N=2, M=3, dtype="int32")

@@ -135,3 +135,10 @@ def test_misfits(refused):
     refused("more than 3 axes", "gather_nd", X, floats(4, 2))
     refused("its mask", "_contrib_boolean_mask", X, floats(4))
     refused("positive sizes", "_unravel_index", STRAY[0], shape=(2, 0))
+
+
+def test_a_mask_along_another_axis(roundtrip, mxnet_result):
+    """MXNet's kernel takes only axis 0."""
+    x, mask = floats(2, 3), np.float32([1, 0, 1])
+    (rows,) = mxnet_result("take", x, np.float32([0, 2]), axis=1)
+    roundtrip("_contrib_boolean_mask", x, mask, axis=1, expected=[rows])

@@ -78,3 +78,9 @@ def test_misfits(refused):
     refused("cannot be split", "_split_v2", x, indices=(0, 6))
     refused("cannot be split", "_split_v2", x, indices=(0, 3, 2))
     refused("along axis 2", "_npi_dsplit", floats(2, 3, 4), indices=(0, 1))
+
+
+@pytest.mark.parametrize(("op", "axis"), [("_npi_hsplit", 1), ("_npi_dsplit", 2)])
+def test_numpy_splits_into_sections_that_are_squeezed(roundtrip, op, axis):
+    attrs = {"indices": (), "sections": 2, "squeeze_axis": True, "axis": axis}
+    roundtrip(op, floats(3, 2, 2), outputs=2, dynamic=[("N", 2, 2)], **attrs)

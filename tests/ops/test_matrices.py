@@ -70,3 +70,7 @@ def test_refusals(refused):
     refused("singular values", "_npi_norm", floats(3, 3), ord=2, axis=(0, 1), flag=0)
     refused("rows and columns", "_linalg_extractdiag", floats(3, 4))
     refused("triangle", "_linalg_maketrian", floats(5))
+
+
+def test_gemm2_transposes_and_scales(roundtrip):
+    roundtrip("_linalg_gemm2", floats(2, 4, 3), floats(2, 4, 5), transpose_a=True, alpha=-2.5)

@@ -148,3 +148,7 @@ def test_misfits(refused):
 
 def test_instance_norm_of_nothing(roundtrip):
     roundtrip("InstanceNorm", floats(2, 3, 0, 2), floats(3), floats(3, seed=1), numpy=True)
+
+
+def test_instance_norm_with_a_large_eps(roundtrip):
+    roundtrip("InstanceNorm", floats(2, 3, 4), *affine(3), eps=0.5)

@@ -56,3 +56,7 @@ def test_sorting_nothing(roundtrip):
 def test_too_few_values(refused):
     refused("picks 4 of the 3", "topk", floats(2, 3), k=4)
     refused("no values", "_npi_argmax", floats(2, 0), axis=1)
+
+
+def test_the_type_of_sorted_indices(roundtrip):
+    roundtrip("argsort", floats(2, 5), dtype="int32")

@@ -73,3 +73,8 @@ def test_sizes_that_do_not_fit(refused):
     refused("are 3 and 4", "dot", floats(2, 3), floats(4, 2))
     refused("must be", "batch_dot", floats(2, 3, 4), floats(1, 4, 5))
     refused("2 or 3", "_npi_cross", floats(4), floats(4))
+
+
+def test_cross_along_the_first_axis_of_the_second_input(roundtrip):
+    a, b = floats(4, 3), floats(3, 4)
+    roundtrip("_npi_cross", a, b, axisb=0, mxnet=2, dynamic=[("N", 3), (3, "N")])

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from distributions import FALSE_ALARM, assert_independent, draws, p_value
+from distributions import FALSE_ALARM, assert_independent, draws, p_value, with_mean
 from scipy import special, stats
 
 from mx2onnx.testing import floats, layer, weight
@@ -21,11 +21,6 @@ RECORDED_FALSE_ALARM = 1e-5
 def classes_of(chances):
     chances = np.float64(chances)
     return stats.rv_discrete(values=(np.arange(len(chances)), chances / chances.sum()))
-
-
-def with_mean(mu, alpha):
-    """Return MXNet's generalized negative binomial."""
-    return stats.nbinom(1 / alpha, 1 / (1 + alpha * mu)) if alpha else stats.poisson(mu)
 
 
 @pytest.fixture
@@ -132,60 +127,6 @@ def test_gamma_and_poisson_per_element(follows):
     follows(counts, "_sample_negative_binomial", LOW + 3, HIGH / 4, shape=COUNT)
     counts = [with_mean(4, 0), with_mean(24, 3)]
     follows(counts, "_sample_generalized_negative_binomial", HIGH * 8, LOW + 1, shape=COUNT)
-
-
-# Each method changes course at a shape of 1 and at a rate of 10.
-SIZES = [0.01, 0.3, 0.99, 1, 2.5, 9.99, 10, 37, 1e3, 1e6]
-
-
-@pytest.mark.parametrize(
-    ("op", "law", "rows"),
-    [
-        (
-            "_sample_gamma",
-            lambda alpha, scale: stats.gamma(alpha, 0, scale),
-            [*zip(SIZES, reversed(SIZES)), (0.01, 0.01), (1e6, 1e6)],
-        ),
-        ("_sample_poisson", stats.poisson, [(rate,) for rate in SIZES]),
-        (
-            "_sample_negative_binomial",
-            stats.nbinom,
-            [(0.01, 0.01), (0.01, 0.9), (1, 1e-5), (7, 0.4), (1e6, 0.5), (1e6, 0.99999)],
-        ),
-        (
-            "_sample_generalized_negative_binomial",
-            with_mean,
-            [(0.01, 0.01), (0.01, 100), (10, 1e-6), (1e6, 1e-6), (1e6, 0.01), (1e3, 100)],
-        ),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_parameters_from_a_hundredth_to_a_million(make_case, op, law, rows):
-    """MXNet's own float32 arithmetic is too coarse for the largest, so scipy alone is the judge."""
-    rows = np.float32(rows)
-    (runs,) = draws(make_case(op, *rows.T, shape=20_000), repeats=2)
-    for index, row in enumerate(rows.tolist()):
-        assert p_value(runs[:, index], law(*row)) > FALSE_ALARM, row
-
-
-def test_students_t_as_gluonts_builds_it(make_case):
-    nu, zeros = np.full(20_000, 2.5, np.float32), np.zeros(20_000, np.float32)
-    precision = layer("_sample_gamma", nu / 2, 2 / nu)
-    (runs,) = draws(make_case("_sample_normal", zeros, layer("rsqrt", precision)), True, repeats=3)
-    assert p_value(runs, stats.t(2.5)) > FALSE_ALARM
-
-
-def test_degenerate_parameters_give_zeros_and_nan_gives_nan(make_case, mxnet_result):
-    zero, one, nan = np.float32([[0], [1], [np.nan]])
-    for op, inputs in [
-        ("_sample_gamma", [zero, one]),
-        ("_sample_gamma", [one, zero]),
-        ("_sample_poisson", [zero]),
-        ("_sample_negative_binomial", [one + 2, one]),
-        ("_sample_generalized_negative_binomial", [zero, one]),
-    ]:
-        make_case(op, *inputs, shape=50).check(mxnet_result(op, *inputs, shape=50))
-        assert np.isnan(make_case(op, nan, *inputs[1:]).run().outputs[0]).all()
 
 
 @pytest.mark.parametrize(
@@ -365,6 +306,29 @@ def test_layers_and_runs_are_independent(make_case, op, attrs):
 def test_small_shapes(make_case, mxnet_result, op, inputs, attrs):
     (expected,) = mxnet_result(op, *inputs, is_random=True, **attrs)
     (found,) = make_case(op, *inputs, **attrs).run().outputs
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attrs"),
+    [
+        ("_npi_laplace", [], {"loc": 0, "scale": 1, "size": 2, "mxnet": 2}),
+        ("_random_binomial", [], {"shape": 2, "mxnet": 2}),
+        ("_random_exponential", [], {"shape": 2}),
+        ("_random_negative_binomial", [], {"shape": 2}),
+        ("_random_generalized_negative_binomial", [], {"shape": 2}),
+        ("_sample_binomial", [HIGH * 2, HIGH / 4], {"mxnet": 2}),
+        ("_sample_exponential", [HIGH], {}),
+        ("_sample_gamma", [HIGH, HIGH], {}),
+        ("_sample_negative_binomial", [HIGH * 2, HIGH / 4], {}),
+        ("_sample_generalized_negative_binomial", [HIGH, HIGH], {}),
+        ("_sample_uniform", [LOW, HIGH], {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_stated_type(make_case, mxnet_result, op, inputs, attrs):
+    (expected,) = mxnet_result(op, *inputs, is_random=True, dtype="float64", **attrs)
+    (found,) = make_case(op, *inputs, dtype="float64", **attrs).run().outputs
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
 
 

@@ -44,7 +44,7 @@ def test_count_of_stored_values(roundtrip, axis):
 @pytest.mark.parametrize("stype", ["default", "row_sparse", "csr"])
 def test_scatter_arithmetic_skips_what_is_not_stored(roundtrip, stype):
     roundtrip("_scatter_plus_scalar", stored(TABLE, stype), scalar=2.5)
-    roundtrip("_scatter_minus_scalar", stored(TABLE, stype), scalar=2.5)
+    roundtrip("_scatter_minus_scalar", stored(TABLE, stype), scalar=2.5, is_int=False)
     roundtrip("_scatter_elemwise_div", stored(TABLE, stype), TABLE * 2)
 
 

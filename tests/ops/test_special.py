@@ -90,3 +90,8 @@ def test_integers(roundtrip, refused):
     roundtrip("erf", x)
     roundtrip("digamma", x, mxnet=2, numpy=True)
     refused("takes floats", "erfinv", x)
+
+
+def test_the_logarithms_of_densities_with_one_parameter(roundtrip):
+    roundtrip("_random_pdf_dirichlet", positive(2, 4, 3), positive(2, 3) * 4, is_log=True)
+    roundtrip("_random_pdf_exponential", positive(2, 3), positive(2), is_log=True)

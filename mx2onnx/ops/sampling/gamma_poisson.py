@@ -83,6 +83,7 @@ def random_poisson_like(g: Builder, x: Value, *, lam: float = 1.0) -> Value:
 def sample_poisson(
     g: Builder, lam: Value, *, shape: Ints | None = (), dtype: AnyDType = None
 ) -> Value:
+    """Limits: each Poisson draw at a rate below 10 takes memory for 40 numbers while it runs."""
     return per_element(g, poisson, [lam], shape, dtype)
 
 
