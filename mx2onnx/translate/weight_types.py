@@ -18,9 +18,13 @@ from ..tensor import Tensor
 from .attempt import Attempt
 from .known_inputs import best_attempt
 
+_FLOAT16_FLAG = "2"
+
 
 def with_fitting_weights(plan: Plan, layers: Sequence[Layer] | None = None) -> tuple[Plan, Attempt]:
     """The plan, with its weights cast if the layers need that, and its best attempt."""
+    if tables := _widened_tables(plan):
+        plan = _with_casts(plan, dict.fromkeys(tables, np.dtype(np.float16)))
     attempt = best_attempt(plan, layers=layers)
     failed = next((x for x in layers or plan.selection.layers if x not in attempt.results), None)
     if attempt.error is None or failed is None or not _stray_constants(attempt, failed):
@@ -31,6 +35,26 @@ def with_fitting_weights(plan: Plan, layers: Sequence[Layer] | None = None) -> t
         return plan, attempt
     plan = _with_casts(plan, casting.casts)
     return plan, best_attempt(plan, layers=layers)
+
+
+def _widened_tables(plan: Plan) -> list[str]:
+    """A float16 Embedding runs with a table of any type, but `Module` narrows the table.
+
+    Gluon's `cast` changes the variable's `__dtype__` and not the layer's `dtype`, so that decides.
+    """
+    tables = [
+        entry.layer
+        for layer in plan.selection.all_operators
+        if layer.op == "Embedding" and layer.attrs.get("dtype") == "float16"
+        for entry in layer.inputs[1:]
+        if entry.layer.is_variable and entry.layer.name in plan.weights
+    ]
+    return [
+        table.name
+        for table in tables
+        if table.attrs.get("__dtype__", _FLOAT16_FLAG) == _FLOAT16_FLAG
+        and plan.weights[table.name].dtype in (np.float32, np.float64)
+    ]
 
 
 class CastingAttempt(Attempt):

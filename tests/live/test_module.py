@@ -65,3 +65,13 @@ def test_weights_are_cast_as_a_module_casts_them():
     with pytest.warns(mx2onnx.ExportWarning, match="from float32 to float16"):
         model = mx2onnx.convert(symbol, widened, (2, 3))
     assert_same(run(model, data=data), predict(module, data), tolerance=2e-3)
+
+
+def test_a_widened_table_is_cast_too():
+    symbol = mx.sym.Embedding(mx.sym.var("data"), input_dim=4, output_dim=2, dtype="float16")
+    ids, widened = np.array([[3, 0]], "f4"), {symbol.list_arguments()[1]: mx.nd.array(floats(4, 2))}
+    module = bound(symbol, ids)
+    module.set_params(widened, {})
+    with pytest.warns(mx2onnx.ExportWarning, match="from float32 to float16"):
+        model = mx2onnx.convert(symbol, widened, (1, 2))
+    assert_same(run(model, data=ids), predict(module, ids), tolerance=0)

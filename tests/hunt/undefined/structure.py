@@ -14,6 +14,12 @@ def negative_fractions_as_coordinates(attrs, inputs, outputs):
     return ((inputs[0] < 0) & (inputs[0] % 1 != 0)).any()
 
 
+@rule("Embedding")
+def table_wider_than_its_layer(attrs, inputs, outputs):
+    """`bind` takes the table as it is, and `Module` casts it. The export follows `Module`."""
+    return attrs.get("dtype") == "float16" and inputs[1].dtype in (np.float32, np.float64)
+
+
 @rule("SoftmaxOutput")
 def mkldnn_takes_only_the_last_axis(attrs, inputs, outputs):
     """A bug of that kernel: the plain one, and training, take all axes but the first."""
