@@ -101,10 +101,12 @@ def run(model, **feed):
 
 @functools.cache
 def newest_runnable_opset():
-    """Python 3.10 gets an older onnxruntime than the others."""
+    """Python 3.10 gets an older onnxruntime than the others, whose QuantizeLinear lags behind."""
+    quantize = {"min_calib_range": -2, "max_calib_range": 2}
     for opset in range(NEWEST_OPSET, 0, -1):
         with contextlib.suppress(RuntimeFailure):
             Case.of_operator("relu", [floats(1)], {}).run(opset=opset)
+            Case.of_operator("_contrib_quantize_v2", [floats(1)], quantize).run(opset=opset)
             return opset
 
 

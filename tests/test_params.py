@@ -33,7 +33,8 @@ def loaded(path, data=None):
 def assert_equal(got, expected):
     assert got.keys() == expected.keys()
     for name, array in expected.items():
-        np.testing.assert_array_equal(got[name], array, strict=True)
+        assert (got[name].dtype, got[name].shape) == (array.dtype, array.shape)
+        np.testing.assert_array_equal(got[name], array)
 
 
 @pytest.mark.parametrize("version", [0, 1, 2, 3])

@@ -123,7 +123,8 @@ def test_generated_params_are_read_back(tmp_path, stored, version):
         read = {name: t.load() for name, t in read_params(tmp_path / "p", resources).items()}
     assert read.keys() == stored.keys()
     for name, array in stored.items():
-        np.testing.assert_array_equal(read[name], array, strict=True)
+        assert (read[name].dtype, read[name].shape) == (array.dtype, array.shape)
+        np.testing.assert_array_equal(read[name], array)
 
 
 @pytest.mark.parametrize(

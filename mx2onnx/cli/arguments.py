@@ -4,6 +4,7 @@ A flag whose name, or `dest`, is that of a field of `Options` sets that field.
 """
 
 import argparse
+import contextlib
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -115,8 +116,14 @@ def _check_batch(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> 
             parser.error("--report takes a FILE.json or a FILE.html")
 
 
+class _Parser(argparse.ArgumentParser):
+    def _print_message(self, message: str, file: Any = None) -> None:
+        with contextlib.suppress(OSError):  # Python 3.10 would fail on a closed or full stream.
+            super()._print_message(message, file)
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="mx2onnx",
         usage=_USAGE,
         description=_DESCRIPTION,

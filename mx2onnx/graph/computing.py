@@ -15,7 +15,7 @@ RESHAPING_OPS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identi
 _REFERENCE_POINTWISE = frozenset(
     """Acos Acosh Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Celu
     Cosh Elu Erf Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Mean Mish Pow Relu Round Selu
-    Sigmoid Sign Sinh Softplus Softsign Sum Tan Tanh Xor""".split()  # noqa: SIM905
+    Sigmoid Sign Sinh Softsign Sum Tan Tanh Xor""".split()  # noqa: SIM905
 )
 # Some of that code makes a Python object of each element, so it gets only so many at a time.
 _ELEMENTS_AT_A_TIME = 1 << 16
@@ -79,6 +79,10 @@ def _reference_code(node: Node) -> Callable[[list[Any]], list[np.ndarray]]:
     from onnx.reference import ReferenceEvaluator
 
     proto = protos.standalone_node(node)
+    if node.op == "Resize":  # At opset 11 an unused input is empty, which onnx 1.19 tries to read.
+        for position, value in enumerate(node.inputs):
+            if position and value is not None and value.size == 0:
+                proto.input[position] = ""
     evaluator: Any = ReferenceEvaluator(proto, opsets={"": node.opset})
 
     def run_on(arrays: list[Any]) -> list[np.ndarray]:
@@ -124,6 +128,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Or": np.logical_or,
     "Reciprocal": np.reciprocal,
     "Sin": np.sin,
+    "Softplus": lambda x: np.logaddexp(x, 0),  # The reference of onnx 1.19 overflows.
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
     "Where": np.where,

@@ -140,7 +140,7 @@ def test_lrn(roundtrip, attrs):
 
 def test_misfits(refused):
     refused(r"must be \[4\]", "BatchNorm", floats(2, 4), *statistics(3))
-    refused("both float64 and float32", "BatchNorm", floats(2, 3, dtype="f8"), *statistics(3))
+    refused("both float64 and float32", "BatchNorm", floats(2, 3, dtype="f8"), *[floats(3)] * 4)
     refused("at least 3 axes", "InstanceNorm", floats(2, 3), *affine(3))
     refused("2 groups", "GroupNorm", floats(2, 3, 2), *affine(2), num_groups=2)
     refused("only odd", "LRN", floats(1, 3, 2, 2), nsize=2)
