@@ -7,6 +7,7 @@ import struct
 
 import numpy as np
 
+from mx2onnx.errors import OpsetError
 from mx2onnx.graph.schemas import NEWEST_OPSET
 from mx2onnx.testing import Case, floats
 from mx2onnx.verification.comparison import relative_errors
@@ -106,7 +107,8 @@ def newest_runnable_opset():
     for opset in range(NEWEST_OPSET, 0, -1):
         with contextlib.suppress(RuntimeFailure):
             Case.of_operator("relu", [floats(1)], {}).run(opset=opset)
-            Case.of_operator("_contrib_quantize_v2", [floats(1)], quantize).run(opset=opset)
+            with contextlib.suppress(OpsetError):  # The tests of a known gap state it themselves.
+                Case.of_operator("_contrib_quantize_v2", [floats(1)], quantize).run(opset=opset)
             return opset
 
 
