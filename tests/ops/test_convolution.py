@@ -58,7 +58,7 @@ def test_misfits(refused):
     refused("must have 4 axes", "Convolution", x[0], weight(w), weight(b), **attrs)
     refused("exceeds", "Convolution", x[..., :2], weight(w), weight(b), **attrs)
     refused("its weight 'w1'", "Convolution", x, weight(w[:4]), weight(b), **attrs)
-    refused("both float16 and float32", "Convolution", x.astype("f2"), w, b, **attrs)
+    refused("both float64 and float32", "Convolution", x.astype("f8"), w, b, **attrs)
 
 
 @pytest.mark.parametrize(
