@@ -241,6 +241,11 @@ def _deploying(add: Add) -> None:
             metavar="[NAME=]R,G,B",
             help=f"{action}, in the model's channel order and the fed units",
         )
+    add(
+        "--target",
+        choices=("tensorrt", "openvino", "opencv", "opencv4", "web"),
+        help="write what this runtime takes, or refuse; --verify runs it there too",
+    )
     add("--labels", metavar="FILE", help="class names for the metadata (default: synset.txt)")
 
 

@@ -46,5 +46,5 @@ def standalone_node(node: Node) -> onnx.NodeProto:
     return node_proto(node, inputs, [f"out{i}" for i in range(len(node.outputs))])
 
 
-def type_proto(dtype: np.dtype, shape: Sequence[int | str]) -> onnx.TypeProto:
+def type_proto(dtype: np.dtype, shape: Sequence[int | str | None]) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(schemas.element_type(dtype), shape)

@@ -17,6 +17,7 @@ from ..errors import ExportError
 from ..graph.schemas import NEWEST_OPSET, OLDEST_OPSET
 from ..tensor import DTYPE_OF_NAME
 from .preprocess import checked_preprocess
+from .targets import check_opset_suits, checked_target
 
 DEFAULT_OPSET = 17
 _PRECISIONS = ("float16", "float32")
@@ -65,6 +66,7 @@ class Options:
     # The type that the model itself takes, for each input that the file casts or preprocesses.
     # An export works these out.
     model_dtypes: Mapping[str, Any] = _stored({})
+    target: str | None = _stored(None)
     # A text file's path, or the labels themselves.
     labels: Any = None
     external_data: bool = False
@@ -96,6 +98,7 @@ class Options:
             "precision": _checked_precision(self.precision),
             "preprocess": checked_preprocess(self.preprocess),
             "model_dtypes": _checked_dtypes(dict(self.model_dtypes)),
+            "target": checked_target(self.target),
             "labels": _checked_labels(self.labels),
             "external_data": bool(self.external_data),
             "epoch": _checked_epoch(self.epoch),
@@ -107,6 +110,7 @@ class Options:
         }
         if checked["outputs"] == ():
             raise ExportError("`outputs` is empty. Name a layer, or leave it out.")
+        check_opset_suits(checked["target"], checked["opset"])
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 

@@ -13,6 +13,7 @@ from .precision import set_precision
 from .preprocessing import preprocess_inputs
 from .shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
 from .tails import keep_tails_exact
+from .targets import check_target, suit_target
 from .upsampling import merge_upsampling
 
 __all__ = ["PASSES", "OnnxModel", "apply_passes"]
@@ -28,10 +29,12 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     preprocess_inputs,
     optimize,
     set_precision,
+    suit_target,
     narrow_int64,
     rename_inputs_and_outputs,
     drop_unused_nodes,
     fold_constants,
+    check_target,
 )
 
 

@@ -63,6 +63,7 @@ class Report:
     is_widened: bool = False
     # The layers that this MXNet cannot run as they were saved, and was given in today's terms.
     restated_layers: list[str] = field(default_factory=list)
+    target: str = ""  # The runtime that the file was exported for, if it was run there too.
     # What else the reader should know, such as which release ran, and how.
     notes: list[str] = field(default_factory=list)
 
@@ -95,6 +96,7 @@ class Report:
             "mxnet_version": self.mxnet_version or None,
             "is_widened": self.is_widened,
             "restated_layers": self.restated_layers,
+            "target": self.target or None,
             "notes": self.notes,
         }
 

@@ -21,6 +21,7 @@ from .pairing import Pair, options_for_file
 from .records import RECORDED_VALUES, load_record, save_record
 from .report import Report
 from .runtime import RuntimeFailure, Session
+from .targets.checking import check_in_target
 from .verdict import judge_file
 
 log = logging.getLogger(__name__)
@@ -143,7 +144,9 @@ def _verify(pair: Pair, choice: MXNetChoice, sample: Any, expect: PathLike | Non
         results = [dict(zip(pair.file.output_names, session.run(feed))) for feed in feeds]
         del session
         report.runs = [{name: array.shape for name, array in feed.items()} for feed in feeds]
-        judge_file(pair, evidence or ask_mxnet(choice, outline, samples), results, report)
+        evidence = evidence or ask_mxnet(choice, outline, samples)
+        judge_file(pair, evidence, results, report)
+        check_in_target(pair, evidence, report)
     except RuntimeFailure as failure:
         report.fault = f"onnxruntime cannot run the file: {failure}"
     except MXNetFailure as failure:

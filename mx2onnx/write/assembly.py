@@ -9,10 +9,10 @@ from ..errors import ExportError
 from ..graph import protos
 from ..graph.ir import Graph, Node, Value
 from ..graph.names import Names
-from ..graph.shapes.sizes import Dim
 from ..passes import OnnxModel
 from ..tensor import Tensor
 from ..version import __version__
+from .result import declared
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _GraphWriter:
         graph.node.append(proto)
 
     def _describe(self, info: onnx.ValueInfoProto, name: str, value: Value) -> None:
-        shape = [str(size) if isinstance(size, Dim) else size for size in value.shape]
+        shape = [declared(size) for size in value.shape]
         info.name = name
         info.type.CopyFrom(protos.type_proto(value.dtype, shape))
 

@@ -1,0 +1,34 @@
+"""The runtimes that a file can be exported for, and the opsets that suit them."""
+
+from typing import Any, NamedTuple
+
+from ..errors import ExportError
+from ..graph.schemas import NEWEST_OPSET
+
+
+class Target(NamedTuple):
+    title: str
+    last_opset: int  # The default opset suits them all, and this is the newest that does.
+
+
+TARGETS = {
+    "tensorrt": Target("TensorRT", 20),
+    "openvino": Target("OpenVINO", NEWEST_OPSET),
+    "opencv": Target("OpenCV 5", 18),  # From 19 on we write DeformConv, which it lacks.
+    "opencv4": Target("OpenCV 4", 17),
+    "web": Target("onnxruntime-web", NEWEST_OPSET),
+}
+
+
+def checked_target(target: Any) -> str | None:
+    if target is not None and not (isinstance(target, str) and target in TARGETS):
+        raise ExportError(f"`target` is {target!r:.40}. Give one of {', '.join(TARGETS)}.")
+    return target
+
+
+def check_opset_suits(target: str | None, opset: int) -> None:
+    if target is not None and opset > (last := TARGETS[target].last_opset):
+        raise ExportError(
+            f"The opset is {opset}, and files for {TARGETS[target].title} go up to opset {last}. "
+            "Leave out `opset` (--opset), or lower it."
+        )

@@ -1,0 +1,97 @@
+"""The error for what a target cannot run: the layer, the cause, and the cut that avoids it."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ...errors import ExportError
+from ...graph.ir import Node
+from ...graph.shapes.sizes import is_static
+from ...options.targets import TARGETS
+from ...read.symbol import Entry, Layer
+from ..onnx_model import OnnxModel
+
+_LAYERS_SHOWN = 3
+
+
+class Obstacle(NamedTuple):
+    cause: str  # It follows "it", as in "it needs Unique".
+    # An option that avoids it without a cut: "shapes" or "dequantize".
+    remedy: str = ""
+
+
+def refusal(model: OnnxModel, obstacles: Mapping[Node, Obstacle]) -> ExportError:
+    plan, title = model.translation.plan, TARGETS[model.options.target or ""].title
+    by_layer: dict[str, Obstacle] = {}
+    for node, obstacle in obstacles.items():
+        by_layer.setdefault(_layer_name(node), obstacle)
+    blocked = [layer for layer in plan.selection.layers if layer.name in by_layer]
+    places = {layer.name: layer.place for layer in blocked if not layer.is_variable}
+    lines = [f"{plan.symbol.source}: {title} cannot run this model."]
+    for name, obstacle in list(by_layer.items())[:_LAYERS_SHOWN]:
+        lines.append(f"  {places.get(name, repr(name))} {obstacle.cause}.")
+    if len(by_layer) > _LAYERS_SHOWN:
+        lines.append(f"  {len(by_layer) - _LAYERS_SHOWN} more layers are in the way too.")
+    advice, flags = _advice(model, {*obstacles.values()}, blocked)
+    first = next(iter(by_layer))
+    op = places[first].op if first in places else None
+    return ExportError("\n".join([*lines, advice]), node=first, op=op, flags=flags)
+
+
+def _layer_name(node: Node) -> str:
+    """A node in a loop's body counts for the loop, since no cut can go inside."""
+    while node.graph is not None and node.graph.holder is not None:
+        node = node.graph.holder
+    return node.layer.removesuffix("_size_check").removesuffix("_preprocess")
+
+
+def _advice(
+    model: OnnxModel, obstacles: Collection[Obstacle], blocked: list[Layer]
+) -> tuple[str, list[str]]:
+    remedies = {obstacle.remedy for obstacle in obstacles}
+    if "dequantize" in remedies and not model.options.dequantize:
+        return "Add --dequantize (in Python, dequantize=True), for a file in floats.", [
+            "--dequantize"
+        ]
+    if "shapes" in remedies:
+        flags = [
+            word
+            for name, kind in model.translation.input_types.items()
+            if not is_static(*kind.shape)
+            for word in ("--shape", f"{name}={','.join(map(str, kind.shape))}")
+        ]
+        if flags:
+            return f"Put numbers in place of the names in {shlex.join(flags)}.", flags
+    outputs = _cut_before(model, blocked) if blocked else []
+    if not outputs:
+        return "No cut avoids that. Choose another target.", []
+    flags = [word for name in outputs for word in ("--outputs", name)]
+    shown = shlex.join(word if word.isprintable() else repr(word) for word in flags)
+    return f"End the file before that with {shown} (in Python, outputs={outputs}).", flags
+
+
+def _cut_before(model: OnnxModel, blocked: list[Layer]) -> list[str]:
+    """The outputs that need no blocked layer, and all that those layers and later ones read."""
+    translation = model.translation
+    layers, dropped = translation.plan.selection.layers, set(blocked)
+    for layer in layers:
+        if any(entry.layer in dropped for entry in layer.inputs):
+            dropped.add(layer)
+    read = [entry for layer in layers if layer in dropped for entry in layer.inputs]
+    kept = [
+        entry
+        for entry in dict.fromkeys([*read, *translation.plan.symbol.heads])
+        if entry.layer in translation.results
+        and entry.layer not in dropped
+        and not (entry.layer.is_variable or translation.value_of(entry).is_constant)
+    ]
+    return [_name_for_cut(model, entry) for entry in kept]
+
+
+def _name_for_cut(model: OnnxModel, entry: Entry) -> str:
+    """As `outputs` takes it: `fc1`, `split0_output2`, or `act#2` for the second of that name."""
+    translation, layer = model.translation, entry.layer
+    name = layer.name if len(translation.results[layer]) == 1 else translation.name_of(entry)
+    namesakes = [x for x in translation.plan.symbol.layers() if x.name == layer.name]
+    namesakes = [x for x in namesakes if not x.is_variable]
+    return name if len(namesakes) == 1 else f"{name}#{namesakes.index(layer) + 1}"

@@ -1,0 +1,1 @@
+"""Running a file in the runtime that it was exported for."""

@@ -1,0 +1,73 @@
+"""Runs a file in OpenVINO or OpenCV, in a process of its own, since they may crash.
+
+It takes a folder with request.json, and writes reply.json there. Arrays lie
+beside those as raw files. web.cjs does the same for onnxruntime-web.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Run = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
+
+
+class NotInstalled(Exception):
+    """Another release is installed than the one that the file is for."""
+
+
+def openvino(request: dict[str, Any]) -> tuple[str, Run]:
+    import openvino
+
+    # By default it computes in bfloat16 on the processors that have it.
+    settings = {"INFERENCE_PRECISION_HINT": "f32"}
+    model = openvino.Core().compile_model(request["model"], "CPU", settings)
+    return openvino.__version__.split("-")[0], lambda feed: list(model(feed).to_tuple())
+
+
+def opencv(request: dict[str, Any]) -> tuple[str, Run]:
+    import cv2
+
+    if cv2.__version__.startswith("4.") != (request["target"] == "opencv4"):
+        raise NotInstalled
+    net = cv2.dnn.readNetFromONNX(request["model"])
+
+    def run(feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+        for name, array in feed.items():
+            net.setInput(array, name)
+        return list(net.forward(request["outputs"]))
+
+    return cv2.__version__, run
+
+
+def read_array(folder: Path, entry: dict[str, Any]) -> np.ndarray:
+    return np.fromfile(folder / entry["file"], entry["type"]).reshape(entry["dims"])
+
+
+def write_array(folder: Path, file: str, array: np.ndarray) -> dict[str, Any]:
+    array.tofile(folder / file)
+    return {"file": file, "type": array.dtype.name, "dims": array.shape}
+
+
+def answer(folder: Path) -> dict[str, Any]:
+    request = json.loads((folder / "request.json").read_bytes())
+    try:
+        version, run = (openvino if request["target"] == "openvino" else opencv)(request)
+        results = []
+        for number, feed in enumerate(request["feeds"]):
+            arrays = run({name: read_array(folder, entry) for name, entry in feed.items()})
+            results.append(
+                [write_array(folder, f"out{number}-{i}", a) for i, a in enumerate(arrays)]
+            )
+    except (ImportError, NotInstalled):
+        return {}
+    except Exception as error:  # The runtimes' errors have no common base.
+        return {"error": str(error)}
+    return {"version": version, "results": results}
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1], "reply.json").write_text(json.dumps(answer(Path(sys.argv[1]))))
