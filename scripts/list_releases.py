@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mx2onnx.prepare.releases import FAULTS, RULES
+from mx2onnx.prepare.faults import FAULTS
+from mx2onnx.prepare.releases import RULES
 
 TARGET = Path(__file__).parents[1] / "docs" / "releases.md"
 PAGE = """\
@@ -53,8 +54,8 @@ sizes give a plain PRelu, which more runtimes take.
 
 ## What is not followed
 
-These are faults of a release's CPU kernel, on which no model can have relied. The export gives what
-1.9.1 does, and `--verify` takes the next release that is free of the fault.
+These are faults of a release's CPU kernel. The export gives what 1.9.1 does, with a warning where
+the faulty results were usable. `--verify` takes the next release that is free of the fault.
 
 | Operator | Fault | First | Last |
 | --- | --- | --- | --- |
@@ -64,6 +65,7 @@ These faults depend on types or sizes, so `--verify` reports them as a mismatch.
 later release: `--install-mxnet 1.9.1`.
 
 - Up to 0.12.1, a float16 maximum, in pooling too, is never below 0.00006.
+- Up to 1.2.1, `Proposal` and `MultiProposal` put equal scores in no defined order.
 - From 1.3.0 to 1.4.1, any other empty `slice` than 0 to 0 reads outside its array.
 - Up to 1.5.1, `clip` wraps a bound that its integer type cannot hold.
 - In 1.5, `_image_resize` misreads an int8 image.

@@ -108,6 +108,19 @@ def test_a_slice_from_0_to_0(check_case):
     assert release_warnings(check_case(case, mxnet="1.3.0"))
 
 
+def test_a_faulty_cpu_kernel_is_not_followed(recordings):
+    inputs = floats(1, 3, 9, low=0, high=1), floats(1, 36), np.sort(floats(1, 9, 4, low=0, high=1))
+    old, new = (
+        saved_by(release, "_contrib_MultiBoxDetection", *inputs, nms_topk=2)
+        for release in ("1.2.1", "1.3.0")
+    )
+    faulty = recordings.run(old.symbol_json, old.arrays, "1.2.1").arrays
+    right = recordings.run(new.symbol_json, new.arrays, "1.3.0").arrays
+    assert (faulty[0][0, 2:, 0] >= 0).any() and (right[0][0, 2:, 0] == -1).all()
+    assert "leaves out that fault" in old.check(right).warnings[0]
+    assert new.check(right).warnings == []
+
+
 def test_a_sampler_under_its_first_name():
     case = saved_by("0.11.0", "_sample_uniform", low=2, high=3, shape=(40,))
     (draws,) = case.run().outputs

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ..read.aliases import canonical
 from ..read.symbol import Layer
 from . import restating
 
@@ -60,26 +59,6 @@ class Rule:
         version = released(version)
         has_begun = self.first is None or numbers(self.first) <= version
         return has_begun and (self.last is None or version <= numbers(self.last))
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A wrong CPU kernel, which an export does not follow, and which `verify` must avoid."""
-
-    op: str
-    first: str | None
-    last: str
-    meaning: str
-    concerns: Callable[[Layer], bool] = restating.always
-
-
-def has_fault(layer: Layer, version: Version) -> bool:
-    return any(
-        fault.op == canonical(layer.op)
-        and numbers(fault.first or "0") <= released(version) <= numbers(fault.last)
-        and fault.concerns(layer)
-        for fault in FAULTS
-    )
 
 
 RULES = (
@@ -352,27 +331,3 @@ RULES = (
     ),
 )
 NAMED_RULES = {rule.name: rule for rule in RULES if rule.name}
-
-FAULTS = (
-    Fault(
-        "LRN",
-        first=None,
-        last="0.9.5",
-        meaning="the window stays `nsize` wide at the first channels, which it did not on GPUs",
-    ),
-    Fault(
-        "SpatialTransformer",
-        first=None,
-        last="0.10.0",
-        meaning="points outside the image are read from outside the array",
-    ),
-    Fault(
-        "Deconvolution",
-        first=None,
-        last="1.6.0",
-        meaning="values are misplaced along an axis that has both a stride and a dilation",
-        concerns=restating.has_stride_and_dilation,
-    ),
-    Fault("_contrib_PSROIPooling", first=None, last="1.3.1", meaning="it computes nothing"),
-    Fault("_unravel_index", first=None, last="1.4.1", meaning="a matrix can give unset memory"),
-)

@@ -115,6 +115,10 @@ def has_stride_and_dilation(layer: Layer) -> bool:
     return any(min(axis) > 1 for axis in zip(*parts))
 
 
+def has_nms_topk(layer: Layer) -> bool:
+    return _read(layer, "nms_topk", int, -1) > 0
+
+
 def keep_low_scores(layer: Layer) -> bool:
     if "valid_thresh" in layer.attrs:  # Only a later build can have written it.
         return False

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..read.aliases import canonical
 from ..read.symbol import VERSION_OF_UNMARKED_FILES, Entry, Layer, Symbol, with_subgraphs
 from . import restating
+from .faults import faults_of
 from .npx_attributes import restore_attributes
 from .releases import LATEST, RULES, Rule, Version, dotted, numbers
 from .shapeless import shape_constants
@@ -57,6 +58,12 @@ def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
             completed.add(origin)
         if saved.version < (0, 9, 0):
             _add_states(layer)
+        warnings[origin] += [
+            f"{origin}: on a CPU in MXNet {dotted(release)}, {fault.meaning}. The export leaves "
+            f"out that fault, as MXNet {LATEST} does. {_ADVICE}"
+            for fault in faults_of(layer, release)
+            if fault.warns
+        ]
         for rule in _RULES_OF.get(canonical(layer.op), ()):
             # Every release's loader knows this one rule, and applies it by the file's stamp.
             if rule.holds_in(stamp if rule.restate is restating.search_all_axes else release):

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from ..prepare import Plan
-from ..prepare.releases import LATEST, RELEASES, Version, has_fault, numbers
+from ..prepare.faults import faults_of
+from ..prepare.releases import LATEST, RELEASES, Version, numbers
 from ..prepare.storage import declared_storage
 from ..prepare.unfusing import WRAPPERS
 from ..prepare.upgrade import reads_otherwise
@@ -35,7 +36,7 @@ def release_for(plan: Plan) -> Version:
     """The model's own release, or the next whose CPU kernels are right for its layers."""
     later = [version for version in map(numbers, RELEASES) if version > plan.release]
     layers = [layer.origin or layer for layer in plan.selection.all_operators]
-    return next(v for v in (plan.release, *later) if not any(has_fault(x, v) for x in layers))
+    return next(v for v in (plan.release, *later) if not any(faults_of(x, v) for x in layers))
 
 
 def misread_layers(outline: Outline, running: Version) -> list[Layer]:
@@ -45,7 +46,8 @@ def misread_layers(outline: Outline, running: Version) -> list[Layer]:
     def is_misread(layer: Layer) -> bool:
         saved = layer.origin or layer
         is_other = reads_otherwise(saved, plan.release, running)
-        return has_fault(saved, running) or (is_other and not _can_restate(outline, layer, running))
+        is_lost = is_other and not _can_restate(outline, layer, running)
+        return is_lost or bool(faults_of(saved, running))
 
     return [
         layer

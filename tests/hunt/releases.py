@@ -18,7 +18,8 @@ import sys
 from ast import literal_eval
 
 from mx2onnx import install_mxnet
-from mx2onnx.prepare.releases import LATEST, RELEASES, RULES, has_fault, numbers
+from mx2onnx.prepare.faults import faults_of
+from mx2onnx.prepare.releases import LATEST, RELEASES, RULES, numbers
 from mx2onnx.read.symbol import read_symbol
 from mx2onnx.verification.comparison import relative_errors
 
@@ -62,11 +63,13 @@ def meets_a_fault(record, release):
             return version <= (0, 12, 1) and "float16" in dtypes
         if layer.op in ("slice", "_slice_assign", "_slice_assign_scalar"):
             return (1, 3) <= version < (1, 5) and may_be_empty(layer)
+        if layer.op.endswith("Proposal"):
+            return version <= (1, 2, 1) and layer.attrs.get("rpn_min_size") != "0"  # Those tie.
         if layer.op == "clip":
             return version < (1, 6) and "uint8" in dtypes and "-" in str(layer.attrs.values())
         return layer.op == "_image_resize" and version < (1, 6) and "int8" in dtypes
 
-    return any(has_fault(x, version) or has_fault_of_types_or_sizes(x) for x in layers)
+    return any(faults_of(x, version) or has_fault_of_types_or_sizes(x) for x in layers)
 
 
 def may_be_empty(layer):
