@@ -230,6 +230,9 @@ class Emitter:
         if all(0 in (shape or ()) and _is_fixed(shape) for _, shape in inferred):
             # Runtimes differ on empty tensors, and there is nothing to compute.
             return tuple(self.constant(np.empty(s, dtype)) for dtype, s in inferred)
+        if is_pure and node.op != "ConstantOfShape" and all(_is_empty(*t) for t in inferred):
+            # The same, where the other sizes are dynamic.
+            return tuple(self.ConstantOfShape(s, value=np.zeros(1, dtype)) for dtype, s in inferred)
 
         node.outputs = tuple(
             self._draft.new_value(self, dtype, shape or ()) for dtype, shape in inferred
@@ -292,6 +295,11 @@ class Emitter:
 
 def _is_fixed(shape: PartialShape | None) -> bool:
     return shape is not None and all(isinstance(size, int) for size in shape)
+
+
+def _is_empty(dtype: np.dtype, shape: PartialShape | None) -> bool:
+    """Whether a ConstantOfShape can stand for it. Only its newer versions make bfloat16."""
+    return shape is not None and 0 in shape and None not in shape and dtype.name != "bfloat16"
 
 
 def _natural_type(item: Any) -> np.dtype:

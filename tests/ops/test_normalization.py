@@ -152,3 +152,7 @@ def test_instance_norm_of_nothing(roundtrip):
 
 def test_instance_norm_with_a_large_eps(roundtrip):
     roundtrip("InstanceNorm", floats(2, 3, 4), *affine(3), eps=0.5)
+
+
+def test_an_empty_axis_beside_dynamic_ones(roundtrip):
+    roundtrip("LayerNorm", floats(3, 2, 0), weight(floats(0)), weight(floats(0)), numpy=True)

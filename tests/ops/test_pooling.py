@@ -126,3 +126,7 @@ def test_v1_maximum_of_an_empty_window(roundtrip):
 def test_adaptive_pooling_of_an_empty_map_is_refused(refused):
     x = floats(2, 1, 2, 0)
     refused("no values", "_contrib_AdaptiveAvgPooling2D", x, output_size=(3, 1), numpy=True)
+
+
+def test_adaptive_pooling_of_no_channels(roundtrip):
+    roundtrip("_contrib_AdaptiveAvgPooling2D", floats(1, 0, 2, 7), numpy=True)

@@ -26,7 +26,8 @@ def mkldnn_takes_only_the_last_axis(attrs, inputs, outputs):
     if "True" in (attrs.get("multi_output"), attrs.get("preserve_shape")):
         return False
     is_matrix = inputs[0].ndim > 1 and np.prod(inputs[0].shape[1:-1]) == 1
-    return not is_matrix and np.allclose(outputs[0].sum(-1), 1, atol=1e-2)
+    sums = outputs[0].sum(-1)
+    return not is_matrix and np.allclose(sums[np.isfinite(sums)], 1, atol=1e-2)
 
 
 @rule("log_softmax")
@@ -46,6 +47,18 @@ def target_of_another_size(attrs, inputs, outputs):
 def reshape_code_in_a_tensor(attrs, inputs, outputs):
     """The converter states that a computed shape may hold only 0 and -1. The file then fails."""
     return (inputs[1] <= -2).any()
+
+
+@rule("(Dec|C)onvolution(_v1)?")
+def channels_last_on_a_cpu(attrs, inputs, outputs):
+    """The plain kernel rejects it, and MKLDNN's reads the arrays as if the channels came first."""
+    return attrs.get("layout", "").endswith("C")
+
+
+@rule("_linalg_potr.|_npi_cholesky")
+def empty_batch_of_oblong_matrices(attrs, inputs, outputs):
+    """With an empty batch, MXNet skips its check. With fixed sizes it is refused."""
+    return len(set(inputs[0].shape[-2:])) > 1
 
 
 @rule("Pad")
