@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..graph.shapes.sizes import product
 from . import Builder, ShapeError, Size, Value, Weight, register
+from .common import reductions
 from .common.dtypes import accumulator
 
 
@@ -216,6 +217,8 @@ def _statistic(g: Builder, x: Value, vector: Value) -> Value:
 
 def _mean_and_deviation(g: Builder, x: Value, axis: int, eps: float) -> Sequence[Value]:
     wide = g.cast(x, accumulator(x))
-    mean = g.reduce("ReduceMean", wide, [axis], keepdims=True)
-    variance = g.reduce("ReduceMean", (wide - mean) * (wide - mean), [axis], keepdims=True)
-    return g.cast(mean, x.dtype), g.cast(g.Sqrt(variance + eps), x.dtype)
+    axes = (g.axis(x, axis),)
+    variance = reductions.mean(g, reductions.squared_deviations(g, wide, axes), axes, True)
+    return g.cast(reductions.mean(g, wide, axes, True), x.dtype), g.cast(
+        g.Sqrt(variance + eps), x.dtype
+    )

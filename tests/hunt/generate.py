@@ -19,6 +19,8 @@ from random import Random
 os.environ.update(MXNET_ENGINE_TYPE="NaiveEngine", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 # Most draws end in an error. MXNet adds 1 to this depth, and each frame costs a millisecond.
 os.environ.update(DMLC_LOG_STACK_TRACE_DEPTH="-1")
+# A pool would hand out the same bytes in each run, and so hide reads of fresh memory.
+os.environ.update(MXNET_CPU_MEM_POOL_TYPE="Unpooled")
 VERIFICATION = Path(__file__).parents[2] / "mx2onnx" / "verification"
 sys.path += [str(VERIFICATION), str(VERIFICATION / "mxnet")]
 

@@ -155,4 +155,5 @@ def test_instance_norm_with_a_large_eps(roundtrip):
 
 
 def test_an_empty_axis_beside_dynamic_ones(roundtrip):
-    roundtrip("LayerNorm", floats(3, 2, 0), weight(floats(0)), weight(floats(0)), numpy=True)
+    operands = floats(3, 2, 0), weight(floats(0)), weight(floats(0))
+    roundtrip("LayerNorm", *operands, output_mean_var=True, outputs=3, numpy=True)

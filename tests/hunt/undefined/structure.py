@@ -61,6 +61,18 @@ def empty_batch_of_oblong_matrices(attrs, inputs, outputs):
     return len(set(inputs[0].shape[-2:])) > 1
 
 
+@rule("_image_flip_(left_right|top_bottom)")
+def middle_left_unwritten(attrs, inputs, outputs):
+    """1.x may skip the middle column or row of an odd number. The converters state it."""
+    return not np.array_equal(np.sort(inputs[0], None), np.sort(outputs[0], None), equal_nan=True)
+
+
+@rule("_npi_advanced_indexing")
+def empty_index_of_several_axes(attrs, inputs, outputs):
+    """The result then lacks some of those axes."""
+    return inputs[1].size == 0 and inputs[1].ndim > 1
+
+
 @rule("Pad")
 def reflection_past_the_other_end(attrs, inputs, outputs):
     """MXNet forgets to check the last of five axes. With fixed sizes it is refused."""
