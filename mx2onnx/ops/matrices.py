@@ -157,7 +157,7 @@ def numpy_norm(
     Limits: no integers, and no matrix norm that needs singular values (2, -2 and "nuc").
     """
     if not is_float(x.dtype):
-        raise ShapeError(f"MXNet's norm of {x} truncates at every step. Cast it to a float.")
+        raise ExportError(f"MXNet's norm of {x} truncates at every step. Cast it to a float.")
     axes = numpy_axes(g, x, axis)
     axes = axes[-2:] if axis is None and flag != _FLATTENED else axes
     if x.size == 0:

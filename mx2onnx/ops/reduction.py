@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from . import Builder, DType, ExportError, Ints, ShapeError, Value, register
+from . import Builder, DType, ExportError, Ints, Value, register
 from .common.dtypes import is_float
 from .common.reductions import (
     Reducer,
@@ -78,7 +78,7 @@ def norm(
     if ord not in (1, 2):
         raise ExportError(f"its ord is {ord}, but MXNet takes only 1 or 2. Check the symbol file.")
     if ord == 2 and not is_float(x.dtype):
-        raise ShapeError(f"MXNet's L2 norm of {x} truncates at every step. Cast it to a float.")
+        raise ExportError(f"MXNet's L2 norm of {x} truncates at every step. Cast it to a float.")
 
     def reduce(g: Builder, x: Value, axes: Ints, keepdims: bool) -> Value:
         x = x if axes else g.Abs(x)

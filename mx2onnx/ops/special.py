@@ -6,9 +6,9 @@ import statistics
 
 import numpy as np
 
-from . import Builder, Value
+from . import Builder, ExportError, Value
 from .common.arithmetic import horner
-from .common.dtypes import c_function, is_float, need_floats
+from .common.dtypes import c_function, is_float
 from .common.elementwise import register_unary
 from .common.log_gamma import BERNOULLI, SERIES_START, log_gamma, paired_steps
 
@@ -76,7 +76,8 @@ def _erfinv_polynomial(dtype: np.dtype) -> np.polynomial.Polynomial:
 
 def erfinv(g: Builder, x: Value) -> Value:
     """Limits: it takes no integers, since only 0 has a finite result."""
-    need_floats(x)
+    if not is_float(x.dtype):
+        raise ExportError(f"it takes floats, but is given {x}. Cast it to a float.")
     return _inverse_error(g, x)
 
 

@@ -118,3 +118,8 @@ def test_refusals(refused):
 @pytest.mark.parametrize("op", ["mean", "prod", "_npi_var"])
 def test_empty_array(roundtrip, op):
     roundtrip(op, floats(0, 3), numpy=True, dynamic=False, keepdims=True)
+
+
+@pytest.mark.parametrize("op", ["norm", "_npi_norm", "erfinv"])
+def test_uint8_that_mxnet_computes_in_is_not_taken_for_floats(refused, op):
+    refused("Cast it to a float", op, np.ones((2, 3), np.uint8))

@@ -110,9 +110,9 @@ def infinity_in_a_log_softmax(attrs, inputs, outputs):
 
 
 @rule("(log_)?softmax|softmin")
-def infinity_at_a_negative_temperature(attrs, inputs, outputs):
-    """MXNet then subtracts the wrong extreme, so the infinity that should give 0 gives NaN."""
-    return attrs.get("temperature", "").startswith("-") and has_infinity(inputs[0])
+def overflow_at_a_negative_temperature(attrs, inputs, outputs):
+    """MXNet then subtracts the wrong extreme, so a value that should give 0 overflows."""
+    return attrs.get("temperature", "").startswith("-") and has_either(*outputs)
 
 
 @rule("RNN")
