@@ -173,6 +173,29 @@ def split_with_long_last(
     return g.split(x, axis, [*lengths, size - sum(lengths)])
 
 
+@register("former:hsplit_with_long_last")
+def hsplit_with_long_last(
+    g: Builder,
+    x: Value,
+    *,
+    indices: Ints,
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int,
+    warning: str,
+) -> Sequence[Value]:
+    """MXNet ignores `axis`."""
+    return split_with_long_last(
+        g,
+        x,
+        indices=indices,
+        axis=1 if x.rank > 1 else 0,
+        squeeze_axis=squeeze_axis,
+        sections=sections,
+        warning=warning,
+    )
+
+
 @register("former:arange_in_floats")
 def arange_in_floats(
     g: Builder,

@@ -60,6 +60,14 @@ FAULTS = (
         concerns=restating.has_nms_topk,
         warns=True,
     ),
+    Fault(
+        "LeakyReLU",
+        first="1.7.0",
+        last="1.7.0",
+        meaning="MKLDNN approximates `gelu` with a tanh, which GPUs did not",
+        concerns=restating.is_gelu,
+        warns=True,
+    ),
     Fault("_contrib_PSROIPooling", first=None, last="1.3.1", meaning="it computes nothing"),
     Fault("_unravel_index", first=None, last="1.4.1", meaning="a matrix can give unset memory"),
 )

@@ -177,6 +177,14 @@ RULES = (
         converter="split_with_long_last",
     ),
     Rule(
+        "_npi_hsplit",
+        first=None,
+        last="1.6.0",
+        meaning="of uneven `sections`, the last takes all that is left over",
+        restate=restating.has_sections,
+        converter="hsplit_with_long_last",
+    ),
+    Rule(
         "_arange",
         first=None,
         last="0.11.0",

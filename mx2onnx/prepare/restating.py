@@ -137,6 +137,10 @@ def is_prelu(layer: Layer) -> bool:
     return layer.attrs.get("act_type") == "prelu" and len(layer.inputs) == 2
 
 
+def is_gelu(layer: Layer) -> bool:
+    return layer.attrs.get("act_type") == "gelu"
+
+
 def slice_whole_axes(layer: Layer) -> bool:
     begins, ends = (_read(layer, name, _BOUNDS, ()) for name in ("begin", "end"))
     steps = _read(layer, "step", _BOUNDS) or (None,) * len(begins)
