@@ -27,9 +27,7 @@ Turn an MXNet or Gluon model into ONNX. MXNet need not be installed.
 
 examples:
   mx2onnx model-symbol.json model-0000.params
-  mx2onnx model.tar.gz
-  mx2onnx checkpoints/ --shape N,3,112,112 --outputs fc1 --verify
-  mx2onnx model --inspect --layers
+  mx2onnx model.tar.gz --shape N,3,112,112 --outputs fc1 --verify
   mx2onnx models/ --all -o onnx/ --jobs 4 --report report.html
 """
 _EPILOG = """\
