@@ -22,6 +22,7 @@ def suit_target(model: OnnxModel) -> None:
         tensorrt.warn_of_float64(model)
     elif model.options.target == "opencv4":
         opencv.spell_out_broadcasts(model)
+        opencv.spell_out_resizing(model)
         opencv.reshape_in_place_of_squeezing(model)
         model.options = dataclasses.replace(model.options, int32_io=True)
 

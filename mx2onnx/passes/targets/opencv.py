@@ -19,6 +19,7 @@ _OPERATORS_OF_4 = frozenset(
     SpaceToDepth Split Sqrt Squeeze Sub Tan Tanh Tile TopK Transpose Unsqueeze Where
     """.split()  # noqa: SIM905
 )
+_MAPPING = "coordinate_transformation_mode"
 _INT8_OPS = ("QuantizeLinear", "DequantizeLinear", "ConvInteger", "MatMulInteger")
 # OpenCV 4 works out every shape as it loads, with 0 for a dynamic size. These survive that.
 _TAKING_ANY_SIZE_IN_4 = frozenset(
@@ -47,6 +48,8 @@ def obstacle_in_4(node: Node, graph: Graph) -> Obstacle | None:
         return Obstacle("divides integers, which it does as if they were floats")
     if node.op in ("Conv", "ConvTranspose") and not node.operands[1].is_constant:
         return Obstacle("has a weight that is not stored in the params")
+    if node.attrs.get(_MAPPING) == "pytorch_half_pixel" and 1 in node.output.shape[2:]:
+        return Obstacle("resizes to a single row or column, which it miscomputes")
     if node.op == "ConvTranspose" and node.output.rank != 4:
         return Obstacle("is a deconvolution of something other than images")
     if (
@@ -79,6 +82,13 @@ def spell_out_broadcasts(model: OnnxModel) -> None:
                 inputs = [g.Reshape(v, row) if v in vectors else v for v in node.inputs]
                 (spelled,) = emit_like(g, node, inputs, [(result.dtype, result.shape)])
             model.graph.replace(result, spelled)
+
+
+def spell_out_resizing(model: OnnxModel) -> None:
+    """Resize(x, linear)  ->  Resize(x, linear, half_pixel), since OpenCV 4 lacks that default"""
+    for node in model.graph.nodes_of("Resize"):
+        if node.attrs.get("mode") == "linear":
+            node.attrs.setdefault(_MAPPING, "half_pixel")
 
 
 def reshape_in_place_of_squeezing(model: OnnxModel) -> None:
