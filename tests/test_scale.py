@@ -95,6 +95,20 @@ def test_weights_stream(tmp_path):
     (tmp_path / "m.onnx").unlink()
 
 
+def test_weights_stream_while_they_are_scaled_and_halved(tmp_path):
+    net = Net()
+    y = net.op("FullyConnected", "fc", net.var("data"), net.var("w"), num_hidden=5000, no_bias=True)
+    net.op("_mul_scalar", "scaled", y, scalar=3)
+    files = net.save(tmp_path)
+    with files[1].open("wb") as file:
+        file.write(struct.pack("<QQQ", 0x112, 0, 1) + dense_header(5000, 5000))
+        file.seek(10**8, 1)
+        file.write(struct.pack("<QQ", 1, 1) + b"w")
+    assert export(files, "--precision", "float16", megabytes=60).returncode == 0
+    assert 5 * 10**7 < (tmp_path / "m.onnx").stat().st_size < 5.1 * 10**7
+    (tmp_path / "m.onnx").unlink()
+
+
 @pytest.mark.parametrize(
     ("op", "attrs", "left"),
     [("LeakyReLU", {"act_type": "gelu"}, ["Add"]), ("softmax", {}, ["Softmax", "Add"])],

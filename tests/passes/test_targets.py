@@ -16,7 +16,7 @@ from recording import TESTS
 
 import mx2onnx
 from mx2onnx import ExportError, Preprocess
-from mx2onnx.passes.targets.opencv import reshape_in_place_of_squeezing, spell_out_broadcasts
+from mx2onnx.passes.targets.opencv4_forms import rewrite_for_opencv4
 from mx2onnx.passes.targets.tensorrt import pool_in_two_dimensions
 from mx2onnx.testing import floats
 from mx2onnx.verification.runtime import RuntimeFailure
@@ -111,16 +111,26 @@ def test_options_that_do_not_suit(options, message):
         mx2onnx.Options(**options)
 
 
-def test_the_forms_keep_the_numbers():
+def test_tensorrt_gets_poolings_in_two_dimensions():
     def pool(g, x):
         return g.MaxPool(x, kernel_shape=[3], strides=[2], pads=[1, 2])
 
     left = operators_after(pool_in_two_dimensions, pool, floats(2, 3, 8))
     assert left == ["Unsqueeze", "MaxPool", "Squeeze"]
-    left = operators_after(reshape_in_place_of_squeezing, lambda g, x: x[:, None, None], IMAGE)
-    assert left == ["Reshape"]
-    left = operators_after(spell_out_broadcasts, lambda g, x, v: x - v, IMAGE, floats(5))
-    assert left == ["Reshape", "Sub"]
+
+
+@pytest.mark.parametrize(
+    ("build", "left"),
+    [
+        (lambda g, x, v: x[:, None, None], ["Reshape"]),
+        (lambda g, x, v: x - v, ["Reshape", "Sub"]),
+        (lambda g, x, v: g.Gather(x, g.cast(v, np.int32)), ["Cast", "Gather", "Reshape"]),
+        (lambda g, x, v: x[None] + g.Relu(x[None]), ["Unsqueeze", "Relu", "Mul", "Sub"]),
+        (lambda g, x, v: x + g.Relu(x), ["Relu", "Add"]),
+    ],
+)
+def test_the_forms_for_opencv4(build, left):
+    assert operators_after(rewrite_for_opencv4, build, IMAGE, floats(5, low=0, high=1)) == left
 
 
 def test_a_size_that_the_values_decide_has_no_name():

@@ -5,6 +5,7 @@ import dataclasses
 from ...graph.ir import Node
 from ..onnx_model import OnnxModel
 from . import opencv, openvino, tensorrt
+from .opencv4_forms import rewrite_for_opencv4
 from .refusing import Obstacle, refusal
 
 _RULES = {
@@ -21,9 +22,7 @@ def suit_target(model: OnnxModel) -> None:
         tensorrt.pool_in_two_dimensions(model)
         tensorrt.warn_of_float64(model)
     elif model.options.target == "opencv4":
-        opencv.spell_out_broadcasts(model)
-        opencv.spell_out_resizing(model)
-        opencv.reshape_in_place_of_squeezing(model)
+        rewrite_for_opencv4(model)
         model.options = dataclasses.replace(model.options, int32_io=True)
 
 

@@ -3,20 +3,19 @@
 from ...errors import ExportError
 from ...graph.ir import Graph, Node
 from ...graph.shapes.sizes import is_static
-from ..editing import ELEMENTWISE_OPS, emit_like
 from ..onnx_model import OnnxModel
 from .refusing import Obstacle
 
 _MISSING_IN_5 = frozenset({"BitShift", "DeformConv", "MaxRoiPool"})
 _OPERATORS_OF_4 = frozenset(
     """Abs Acos Acosh Add ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast
-    Ceil Clip Concat Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Elu Equal Erf Exp Expand
-    Flatten Floor Gather GatherElements Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual
-    GRU HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu Less
-    LessOrEqual Log LogSoftmax LRN LSTM MatMul Max MaxPool Min Mod Mul Neg Pad Pow PRelu Reciprocal
-    ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize Round
-    ScatterElements ScatterND Selu Sigmoid Sign Sin Sinh Slice Softmax Softplus Softsign
-    SpaceToDepth Split Sqrt Squeeze Sub Tan Tanh Tile TopK Transpose Unsqueeze Where
+    Ceil Clip Concat ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Elu Equal
+    Erf Exp Expand Flatten Floor Gather GatherElements Gemm GlobalAveragePool GlobalMaxPool Greater
+    GreaterOrEqual GRU HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization
+    LeakyRelu Less LessOrEqual Log LogSoftmax LRN LSTM MatMul Max MaxPool Min Mod Mul Neg Pad Pow
+    PRelu Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu
+    Reshape Resize Round ScatterElements ScatterND Selu Sigmoid Sign Sin Sinh Slice Softmax Softplus
+    Softsign SpaceToDepth Split Sqrt Squeeze Sub Tan Tanh Tile TopK Transpose Unsqueeze Where
     """.split()  # noqa: SIM905
 )
 _MAPPING = "coordinate_transformation_mode"
@@ -69,37 +68,3 @@ def check_outputs_in_4(model: OnnxModel) -> None:
                 "with `outputs` (--outputs).",
                 node=name,
             )
-
-
-def spell_out_broadcasts(model: OnnxModel) -> None:
-    """x[N, C] + v[C]  ->  x + Reshape(v)[1, C], since OpenCV 4 takes a vector for a column"""
-    for node in model.graph.nodes_of(*ELEMENTWISE_OPS):
-        result = node.output
-        vectors = [v for v in node.operands if v.rank == 1 and not v.is_constant]
-        if vectors and result.rank > 1:
-            row = [1] * (result.rank - 1) + [-1]
-            with model.building(before=node) as g:
-                inputs = [g.Reshape(v, row) if v in vectors else v for v in node.inputs]
-                (spelled,) = emit_like(g, node, inputs, [(result.dtype, result.shape)])
-            model.graph.replace(result, spelled)
-
-
-def spell_out_resizing(model: OnnxModel) -> None:
-    """Resize(x, linear)  ->  Resize(x, linear, half_pixel), since OpenCV 4 lacks that default"""
-    for node in model.graph.nodes_of("Resize"):
-        if node.attrs.get("mode") == "linear":
-            node.attrs.setdefault(_MAPPING, "half_pixel")
-
-
-def reshape_in_place_of_squeezing(model: OnnxModel) -> None:
-    """Unsqueeze(x, [1, 2])  ->  Reshape(x)
-
-    OpenCV 4 inserts only one axis at a time, and holds a vector as a column.
-    """
-    for node in model.graph.nodes_of("Unsqueeze"):
-        x, result = node.operands[0], node.output
-        is_misread = x.rank <= 1 or result.rank > x.rank + 1
-        if is_misread and is_static(*result.shape) and not result.is_constant:
-            with model.building(before=node) as g:
-                reshaped = g.Reshape(x, list(result.shape))
-            model.graph.replace(result, reshaped)
