@@ -49,8 +49,8 @@ def export(
         rename: New names for inputs and outputs, by their old ones.
         int32_io: Declare int32 in place of every int64 input and output.
         external_data: Put the weights in PATH.data. Past 2 GB, that happens anyway.
-        more_options: Any other field of `Options`, such as `epoch`, `sample` or `block`.
-            docs/usage.md lists them.
+        more_options: Any other field of `Options`, such as `optimize`, `precision`, `preprocess`,
+            `target`, `epoch`, `sample` or `block`. docs/usage.md lists them.
 
     Raises:
         ExportError: The model cannot be exported faithfully. The message says what to do.

@@ -44,7 +44,15 @@ def assemble(model: OnnxModel) -> Assembly:
     writer = _GraphWriter(model.graph, model.output_names, model.weights)
     writer.write(model.graph, proto.graph, "model", model.output_names)
     weights = {writer.names[value]: tensor for value, tensor in model.weights.items()}
+    if model.is_halved and _has_bulky_types(proto.graph, weights.values()):
+        del proto.graph.value_info[:]
     return Assembly(proto, weights, writer.names)
+
+
+def _has_bulky_types(graph: onnx.GraphProto, weights: Iterable[Tensor]) -> bool:
+    """In an unrolled network, the inner values' types would undo a part of the halving."""
+    size = sum(info.ByteSize() for info in graph.value_info)
+    return size > max(16 << 10, 0.02 * sum(tensor.nbytes for tensor in weights))
 
 
 class _GraphWriter:
