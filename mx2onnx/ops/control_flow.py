@@ -220,6 +220,8 @@ def _has_unknown_sizes(types: Sequence[_Type]) -> bool:
 def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) -> Value:
     """Add zero rows up to `count`. Work flat: after no steps, a runtime has no shape for a row."""
     shape = [count, *(found if size is None else size for size, found in zip(row, rows.shape[1:]))]
+    if 0 in shape:  # To ONNX's Reshape, a 0 means "copy this axis".
+        return g.full(shape, 0, rows.dtype)
     flat = g.Concat(g.Reshape(rows, [-1]), g.full([product(shape)], 0, rows.dtype), axis=0)
     return g.with_shape(g.Reshape(g.Slice(flat, [0], [product(shape)], [0]), shape), shape)
 

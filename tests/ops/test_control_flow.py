@@ -299,3 +299,11 @@ def test_deep_nesting_does_not_double_the_work_with_each_level(monkeypatch, head
     monkeypatch.setattr(Attempt, "_inline", counted)
     model = case_of([head], x=floats(3)).convert(None, 17)
     assert len(list(model.graph.nodes_of("Loop"))) == 15
+
+
+def test_while_whose_rows_are_empty(check_case):
+    nothing = node("_split_v2", "i", indices=(0, 0), axis=0)
+    subgraphs = [graph(below("i", 100)), graph(nothing, add("i", "i"))]
+    locs = {"cond_input_locs": [0], "func_input_locs": [0], "func_var_locs": [0]}
+    heads = control("_while_loop", subgraphs, ["x"], num_out_data=1, max_iterations=3, **locs)
+    assert check_case(case_of(heads, x=np.float32([1, 2]))).outputs[0].shape == (3, 0)

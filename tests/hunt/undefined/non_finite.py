@@ -115,6 +115,12 @@ def overflow_at_a_negative_temperature(attrs, inputs, outputs):
     return attrs.get("temperature", "").startswith("-") and has_either(*outputs)
 
 
+@rule("_div_scalar|_npi_true_divide_scalar")
+def zero_over_a_constant_zero(attrs, inputs, outputs):
+    """onnxruntime moves a constant divisor past a matrix product, where no 0 is left to divide."""
+    return float(attrs.get("scalar", 1)) == 0 and (inputs[0] == 0).any()
+
+
 @rule("RNN")
 def non_finite_in_a_recurrent_layer(attrs, inputs, outputs):
     """onnxruntime's gates turn NaN into a number, and so does MXNet's `rnn_relu`."""

@@ -73,6 +73,25 @@ def empty_index_of_several_axes(attrs, inputs, outputs):
     return inputs[1].size == 0 and inputs[1].ndim > 1
 
 
+@rule("scatter_nd")
+def scattered_past_the_end(attrs, inputs, outputs):
+    """MXNet does not check, and writes outside the result. The file fails."""
+    return any((row >= size).any() for row, size in zip(inputs[1], outputs[0].shape))
+
+
+@rule("_npi_where.*")
+def empty_axis_broadcast_to_one(attrs, inputs, outputs):
+    """This operator takes the larger of the sizes 0 and 1. NumPy and MXNet's others take 0."""
+    shapes = [(1,) * (outputs[0].ndim - x.ndim) + x.shape for x in inputs]
+    return any(0 in sizes and result for result, *sizes in zip(outputs[0].shape, *shapes))
+
+
+@rule("_npi_unique")
+def unique_slices_of_nothing(attrs, inputs, outputs):
+    """MXNet then drops the other axes, and a file cannot change its rank at run time."""
+    return inputs[0].size == 0 and inputs[0].ndim > 1 and attrs.get("axis", "None") != "None"
+
+
 @rule("Pad")
 def reflection_past_the_other_end(attrs, inputs, outputs):
     """MXNet forgets to check the last of five axes. With fixed sizes it is refused."""

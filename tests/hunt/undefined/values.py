@@ -74,6 +74,15 @@ def pixels_in_fixed_point(attrs, inputs, outputs):
     return inputs[0].dtype == np.uint8 and attrs.get("interp") in ("2", "3", "4")
 
 
+@rule("(nan|_npi?_)?prod")
+def partial_product_out_of_range(attrs, inputs, outputs):
+    """Whether it overflows on the way depends on the order and on the accumulator's type."""
+    if inputs[0].dtype.kind != "f":
+        return False
+    factors = np.abs(inputs[0][np.isfinite(inputs[0])].astype("f8"))
+    return np.log(np.maximum(factors, 1)).sum() > 60 * outputs[0].size
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
