@@ -97,7 +97,7 @@ class Options:
             "optimize": bool(self.optimize) or self.precision == "float16",
             "precision": _checked_precision(self.precision),
             "preprocess": checked_preprocess(self.preprocess),
-            "model_dtypes": _checked_dtypes(dict(self.model_dtypes)),
+            "model_dtypes": _checked_dtypes(dict(self.model_dtypes or {})),
             "target": checked_target(self.target),
             "labels": _checked_labels(self.labels),
             "external_data": bool(self.external_data),

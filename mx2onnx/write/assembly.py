@@ -41,7 +41,7 @@ def assemble(model: OnnxModel) -> Assembly:
     )
     for key, text in model.metadata().items():
         proto.metadata_props.add(key=key, value=text)
-    writer = _GraphWriter(model.graph, model.output_names, model.weights)
+    writer = _GraphWriter(model.graph, model.output_names, model.weights, model.is_halved)
     writer.write(model.graph, proto.graph, "model", model.output_names)
     weights = {writer.names[value]: tensor for value, tensor in model.weights.items()}
     if model.is_halved and _has_bulky_types(proto.graph, weights.values()):
@@ -56,7 +56,10 @@ def _has_bulky_types(graph: onnx.GraphProto, weights: Iterable[Tensor]) -> bool:
 
 
 class _GraphWriter:
-    def __init__(self, main: Graph, output_names: Sequence[str], weights: Iterable[Value]) -> None:
+    def __init__(
+        self, main: Graph, output_names: Sequence[str], weights: Iterable[Value], is_halved: bool
+    ) -> None:
+        self._is_halved = is_halved
         self.names = {value: value.name for value in main.inputs}
         self._values = Names([*self.names.values(), *output_names])
         self._nodes = Names()
@@ -78,9 +81,9 @@ class _GraphWriter:
         for value, output_name in zip(graph.outputs, output_names):
             if value.producer in own:
                 self.names.setdefault(value, output_name)
-        last_of_layer = {node.layer: node for node in graph.nodes}
+        last_of_layer = {node.layer: node for node in graph.nodes if not self._restores_type(node)}
         for node in graph.nodes:
-            is_last = last_of_layer[node.layer] is node
+            is_last = last_of_layer.get(node.layer) is node
             self._write_node(node, proto, node.layer if is_last else f"{node.layer}/{node.op}")
         for value, output_name in zip(graph.outputs, output_names):
             if self.names[value] != output_name:
@@ -91,6 +94,15 @@ class _GraphWriter:
                     output=[output_name],
                 )
             self._describe(proto.output.add(), output_name, value)
+
+    def _restores_type(self, node: Node) -> bool:
+        """A Cast after a layer that computes in another precision leaves it the layer's name."""
+        source = node.operands[0].producer if node.op == "Cast" else None
+        if source is None or source.layer != node.layer:
+            return False
+        if source.op in ("BatchNormalization", "PRelu"):
+            return node.output.dtype == "float16"
+        return self._is_halved and source.output.dtype == "float16"
 
     def _write_node(self, node: Node, graph: onnx.GraphProto, wish: str) -> None:
         name = self._nodes.claim(wish or node.op)

@@ -108,6 +108,15 @@ def test_what_is_not_exact_is_not_folded(after, left):
     assert operators_after(fold_scales_after_layers, build, IMAGE) == ["Conv", *left]
 
 
+def test_what_runtimes_fuse_is_left_whole():
+    def gelu(g, x):
+        return g.MatMul(g.Gelu(x), weight(g, 6, 3))
+
+    assert operators_after(fold_scales_before_layers, gelu, IMAGE)[-3:] == ["Mul", "Mul", "MatMul"]
+    left = operators_after(cancel_reshapes, lambda g, x: g.unsqueeze(x[:, None], 2), ROWS)
+    assert left == ["Unsqueeze", "Unsqueeze"]
+
+
 def test_a_layer_that_is_applied_twice_is_stored_once():
     def build(g, a, b):
         w = weight(g, 6, 4, 3, 3)

@@ -165,6 +165,15 @@ def test_a_file_for_a_target_runs_there(target, dtype, options, mxnet_outputs, t
     assert_same([outputs["fc_output"].astype("f4")], mxnet_outputs(wide, data=own).arrays, 2e-2)
 
 
+@pytest.mark.parametrize(("dtype", "precision"), [("f2", None), ("f4", "float16")])
+def test_layers_keep_their_names_between_casts(dtype, precision):
+    net = normalized(dtype)
+    graph = mx2onnx.convert(net.json(), net.params, IMAGE.shape, precision=precision).graph
+    ops = {node.name: node.op_type for node in graph.node}
+    names = ("conv", "act", "bn", "fc")
+    assert [ops[name] for name in names] == ["Conv", "PRelu", "BatchNormalization", "Gemm"]
+
+
 def test_size_checks_load_in_the_target(target, tmp_path):
     net = ending_in("slice_axis", axis=2, begin=0, end=4)
     arguments = net.json(), net.params, ("N", 3, "H", "W"), tmp_path / "m.onnx"

@@ -17,6 +17,8 @@ def cancel_reshapes(model: OnnxModel) -> None:
         same = [source for source in sources if source.shape == result.shape]
         if same:
             graph.replace(result, same[-1])
+        elif last.op == "Unsqueeze" and last.operands[0].produced_by("Unsqueeze"):
+            continue  # onnxruntime's optimizer knows an attention's mask by these two.
         elif len(sources) > 1 and _has_constant_target(sources[-1], result):
             with model.building(before=last) as g:
                 merged = g.reshape(sources[-1], result.shape)

@@ -63,6 +63,8 @@ def fold_scales_before_layers(model: OnnxModel) -> None:
         run, affine = _run_before(graph, layer, flatten or node)
         if not run or (source := data_of(run[-1])) is None:
             continue
+        if _ends_a_formula(run[-1], source):
+            continue
         for step in run:
             measure_instead(model, step.output, source)
         if flatten is not None:
@@ -109,6 +111,12 @@ def _run_before(graph: Graph, layer: LinearLayer, reader: Node) -> tuple[list[No
         run.append(node)
         value, reader, total = source, node, longer
     return run, total
+
+
+def _ends_a_formula(node: Node, source: Value) -> bool:
+    """As in a GELU or a LayerNorm that is spelled out. Runtimes fuse only a whole one."""
+    before = source.produced_by("Mul") or source.produced_by("Div")
+    return before is not None and before.layer == node.layer and data_of(before) is None
 
 
 def _flatten_before(graph: Graph, layer: LinearLayer) -> Node | None:
