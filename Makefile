@@ -55,12 +55,10 @@ benchmark: .venv/ready .venv-mxnet/ready .venv-mx-onnx/ready
 	$(BIN)/pip install -q matplotlib
 	$(BIN)/python benchmarks/run.py --corpus $(CORPUS) --mx-onnx-python .venv-mx-onnx/bin/python \
 		--chart docs/performance.svg
-<<<<<<< Updated upstream
 	$(BIN)/python benchmarks/estate.py
-=======
 	$(BIN)/python benchmarks/scaling.py
->>>>>>> Stashed changes
 	$(BIN)/python benchmarks/forecast.py --corpus $(CORPUS) --mxnet-python "$(MXNET1)"
+	$(BIN)/python benchmarks/int8.py --corpus $(CORPUS) --mxnet-python "$(MXNET1)"
 
 .venv-mx-onnx/ready:
 	$(PYTHON38) -m venv .venv-mx-onnx

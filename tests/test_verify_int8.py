@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from quantizing import bounds, deployed, integers, named, weights_of
+from quantizing import bounds, deployed, integers, named, three_outputs, weights_of
 from recording import has_mxnet, live_mxnet
 
 import mx2onnx
@@ -63,6 +63,11 @@ def hide_the_layers(model):
 def test_right_files_agree(verified, mxnet, name):
     report = verified(deployed(mxnet)[name], mxnet)
     assert report.ok, report
+
+
+def test_a_tensor_of_zeros_agrees(verified):
+    zeros = three_outputs("_contrib_quantize_v2", layer("relu", -np.abs(floats(2, 3))))
+    assert not verified(Case.of_operator("_contrib_dequantize", zeros, {})).failed
 
 
 def test_a_dequantized_file_agrees(verified):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..read.symbol import Entry, Layer
 from .comparison import root_mean_square
+from .evidence import Values
 from .outline import Outline
 from .report import Difference
 
@@ -25,6 +26,12 @@ def converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """From MXNet's form of an 8-bit tensor to the file's, or back."""
     offsets = {("int8", "uint8"): _OFFSET, ("uint8", "int8"): -_OFFSET}
     return (array.astype(np.float32) + offsets.get((array.dtype.name, dtype.name), 0)).astype(dtype)
+
+
+def has_empty_range(entry: Entry, values: Values) -> bool:
+    """MXNet divides by the range that it measures, even for a tensor of zeros."""
+    bounds = [values.get(Entry(entry.layer, output)) for output in (1, 2)]
+    return entry.output == 0 and all(bound is not None and not bound.any() for bound in bounds)
 
 
 def judge_rounding(

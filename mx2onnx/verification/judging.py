@@ -8,7 +8,7 @@ import numpy as np
 from ..read.symbol import Entry
 from .comparison import APPROXIMATION, relative_errors, root_mean_square, worst_errors
 from .evidence import Observation, Values
-from .int8 import judge_rounding, judge_whole
+from .int8 import has_empty_range, judge_rounding, judge_whole
 from .outline import is_order
 from .pairing import Pair
 from .precision import is_rounded
@@ -51,6 +51,8 @@ class Judge:
         if entry.layer in self.outline.rounded and not self.pair.sees_inside:
             return judge_whole(name, got, expected)
         if entry.layer in self.outline.int8:
+            if has_empty_range(entry, self.expected):
+                return Difference(name, True, 0, 0, "its range is 0, so every integer means 0")
             return judge_rounding(name, got, expected, entry, self.outline)
         if expected.dtype.kind == "f":
             has_added_up = self.pair.model.is_halved and tolerance == self.pair.tolerance
@@ -65,8 +67,10 @@ class Judge:
     def _rounding(self, entry: Entry) -> np.ndarray | float:
         """The absolute error that rounding can explain, as where large values cancel."""
         floor = APPROXIMATION if entry.layer in self.outline.approximated else 0.0
-        # After a sort, a last digit can move whole rows, which says nothing about rounding.
-        noise = None if entry.layer in self.outline.ranked else self._noise(entry)
+        # After a sort or an int8 layer, a last digit can move whole rows or steps, which says
+        # nothing about rounding.
+        is_chaotic = entry.layer in self.outline.ranked or entry.layer in self.outline.rounded
+        noise = None if is_chaotic else self._noise(entry)
         if noise is None:
             return floor
         return floor + _NOISE_FACTOR * (noise + np.quantile(noise, 0.75))

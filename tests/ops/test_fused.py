@@ -67,6 +67,37 @@ def test_dequantize_writes_floats_with_the_same_rounding(recordings, mxnet, name
     assert_same(run(model, data=case.arrays["data"]), expected)
 
 
+@pytest.mark.parametrize("mxnet, name", named("faulty"))
+def test_where_mxnet_is_faulty_the_export_follows_the_float_model(recordings, mxnet, name):
+    case, meant = deployed(mxnet)[name], deployed(mxnet)[name.replace("faulty", "meant")]
+    (expected,) = recordings.run(meant.symbol_json, meant.arrays, mxnet).arrays
+    (faulty,) = recordings.run(case.symbol_json, case.arrays, f"emulated {mxnet}").arrays
+    result = case.run()
+    assert relative_rms(result.outputs[0], expected) < 0.03 < relative_rms(faulty, expected)
+    assert "MXNet's CPU kernel" in result.warnings[0]
+
+
+def test_a_signed_sum_in_a_uint8_tensor_loses_its_negatives(recordings):
+    case = deployed(1)["unsigned-addend"]
+    (expected,) = recordings.run(case.symbol_json, case.arrays, "emulated 1").arrays
+    result = case.run()
+    has_wrapped = expected < 0
+    assert has_wrapped.sum() <= 1
+    assert_same([result.outputs[0][~has_wrapped]], [expected[~has_wrapped]])
+    assert "negative values become 0" in result.warnings[0]
+
+
+def test_a_dense_layer_that_adds_a_uint8_tensor_gets_the_steps_of_its_label(recordings):
+    case = deployed(2)["unsigned-addend"]
+    document = json.loads(case.symbol_json)
+    sums = [i for i, node in enumerate(document["nodes"]) if "with_sum" in node.get("attrs", {})]
+    case = Case(json.dumps({**document, "heads": [[*sums, 0, 0]]}), case.arrays, ["data"])
+    (mislabelled,) = recordings.run(case.symbol_json, case.arrays, "emulated 2").arrays
+    result = case.run()
+    np.testing.assert_allclose(result.outputs[0].clip(0), mislabelled.view("uint8") / 2, atol=1)
+    assert "for the type of the input that it adds" in result.warnings[0]
+
+
 def test_dequantize_leaves_a_float_model_as_it_is():
     case = deployed(1)["float-residual"]
     assert convert(case, dequantize=True).graph == convert(case).graph

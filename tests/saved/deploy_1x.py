@@ -48,6 +48,19 @@ def lenet(x):
     return dense(relu(dense(sym.flatten(relu(conv(x, norm=False))))))
 
 
+def gelu(x):
+    return sym.LeakyReLU(conv(x), act_type="gelu")
+
+
+def groups(x):
+    return conv(x, num_group=2)
+
+
+def unsigned_addend(x):
+    x = relu(conv(x))
+    return conv(relu(conv(x))) + x
+
+
 def attention(x):
     projections = dense(x, 24, flatten=False)
     scores = sym.contrib.interleaved_matmul_selfatt_qk(projections, heads=2)
@@ -107,6 +120,11 @@ MODELS = {
     "float-perceptron": fused(perceptron, ROWS),
     "float-attention": fused(attention, TOKENS),
     "partitioned": partitioned(branches, IMAGES),
+    "faulty-gelu": quantized(gelu, IMAGES),
+    "meant-gelu": fused(gelu, IMAGES),
+    "faulty-groups": quantized(groups, IMAGES),
+    "meant-groups": fused(groups, IMAGES),
+    "unsigned-addend": quantized(unsigned_addend, IMAGES),
     "int8-residual": quantized(residual, IMAGES),
     "int8-branches": quantized(branches, IMAGES, quantize_mode="full"),
     "int8-perceptron": quantized(perceptron, ROWS),

@@ -40,13 +40,14 @@ def residual():
     return Network(forward, conv(), conv(), conv(), nn.Dense(8))
 
 
-def perceptron():
+def perceptron(activation=None):
     def forward(x, first, second, third, last):
         x = first(x)
         terms = [term.as_nd_ndarray() for term in (third(second(x)), x)]
         return last(mx.nd.elemwise_add(*terms).as_np_ndarray())  # Only this sum is fused.
 
-    return Network(forward, dense(), dense(activation="relu"), dense(), dense(activation="tanh"))
+    first, last = dense(activation=activation), dense(activation="tanh")
+    return Network(forward, first, dense(activation="relu"), dense(), last)
 
 
 def attention():
@@ -108,6 +109,7 @@ MODELS = {
     "float-attention": fused(attention, TOKENS),
     "float-batch-dot": fused(batch_dot, TOKENS),
     "normalization": fused(normalization, IMAGES),
+    "unsigned-addend": quantized(lambda: perceptron("relu"), ROWS),
     "int8-residual": quantized(residual, IMAGES),
     "int8-perceptron": quantized(perceptron, ROWS),
     "int8-channel-wise": quantized(perceptron, ROWS, quantize_granularity="channel-wise"),

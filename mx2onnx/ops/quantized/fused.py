@@ -58,6 +58,7 @@ class _Ending(NamedTuple):
     calibrated: Range | None
     is_float: bool
     dtype: DType  # Of the result, if it is calibrated.
+    is_capped: bool = False  # Whether that result must fit both int8 and uint8.
 
     def outputs(self, g: Builder, y: Value, x: Quantized, weight: Quantized) -> list[Value]:
         bodies = iter(g.bodies)
@@ -74,11 +75,8 @@ class _Ending(NamedTuple):
         if self.calibrated is None:
             for name in sorted({self.activation, self.sum_activation} - _SCALE_FREE):
                 warn_of_defect(g, f"does not apply {name} to real values unless it is calibrated")
-        elif isinstance(self.addend, Quantized) and self.addend.values.dtype != self.dtype:
-            # MXNet writes the result into the addend's tensor, so it must fit both types.
+        elif self.is_capped:
             y = g.Clip(y, 0, 127 / self.calibrated.scale(g, self.dtype))
-            if self.dtype == INT8:
-                _warn_of_lost_negatives(g)
         return product_outputs(g, y, x, weight, self.calibrated, self.dtype)
 
 
@@ -194,7 +192,17 @@ def convolution(
 
     last = sum_activation if with_sum else activation
     dtype = UINT8 if last in _UNSIGNED_AFTER_CONVOLUTION else INT8
-    ending = _Ending(activation, addend, sum_activation, calibrated, enable_float_output, dtype)
+    is_8_bit = calibrated is not None and not enable_float_output
+    # MXNet writes the result into the addend's tensor.
+    is_capped = is_8_bit and addend is not None and addend.values.dtype != dtype
+    if is_capped and dtype == INT8:
+        _warn_of_lost_negatives(g)
+        warn_of_defect(g, "wraps around where this layer's result reaches the top of its range")
+    if is_8_bit and g.mxnet_version < (2,) and activation not in {"clip", *_SCALE_FREE}:
+        warn_of_defect(g, f"applies {activation} to the integers, and not to the real values")
+    ending = _Ending(
+        activation, addend, sum_activation, calibrated, enable_float_output, dtype, is_capped
+    )
     return ending.outputs(g, y, x, Quantized(w.values, weight_range))
 
 
@@ -249,6 +257,8 @@ def fully_connected(
     dtype = UINT8 if activation in _UNSIGNED_AFTER_DENSE else INT8
     if activation == "leaky" and calibrated is not None and not enable_float_output:
         _warn_of_lost_negatives(g)
+    if calibrated is not None and isinstance(addend, Quantized) and addend.values.dtype != dtype:
+        warn_of_defect(g, "scales this layer's result for the type of the input that it adds")
     ending = _Ending(activation, addend, "", calibrated, enable_float_output, dtype)
     return ending.outputs(g, y, x, Quantized(w.values, weight_range))
 
