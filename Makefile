@@ -44,7 +44,7 @@ docs: .venv/ready
 SEED ?= 0
 hunt: $(ENVIRONMENTS)
 	MX2ONNX_EXAMPLES=5000 $(BIN)/pytest -q tests/test_properties.py
-	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 20000
+	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 50000
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 2000 --mxnet 2
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.releases --seed $(SEED) --graphs 6000 --only '(?!_np).*'
 

@@ -10,9 +10,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..graph.shapes.sizes import is_static
+from ..graph.shapes.sizes import is_static, product
 from . import Builder, ExportError, Ints, ShapeError, Value, register
 from .common.dtypes import accumulator, lowest
+from .common.reductions import need_values
 from .common.windows import Layout, Window, channels_first, in_layout
 
 PoolType: TypeAlias = Literal["avg", "lp", "max", "sum"]
@@ -122,8 +123,7 @@ def adaptive_average_pooling(
     counts = (output_size * 2)[:2] if output_size and len(output_size) <= 2 else (1, 1)
     if min(counts) < 1:
         raise ShapeError(f"output_size={output_size} must be positive. Check the symbol file.")
-    for size in x.shape[2:]:
-        g.need_size(size, 1, f"{x} has no values to average. Check the inputs' shapes.")
+    need_values(x, product(x.shape[2:]))
     if counts == (1, 1):
         return _pool_globally(g, x, "avg")
     if is_static(*x.shape[2:]) and not any(size % n for size, n in zip(x.shape[2:], counts)):
@@ -146,6 +146,7 @@ def _bin_weights(g: Builder, x: Value, count: int) -> Value:
 
 
 def _pool_globally(g: Builder, x: Value, pool_type: str) -> Value:
+    need_values(x, product(x.shape[2:]))
     if pool_type in ("max", "avg") and x.dtype != np.float64:
         return g.GlobalMaxPool(x) if pool_type == "max" else g.GlobalAveragePool(x)
     if pool_type == "max":  # MXNet skips NaN. For ONNX's poolings, a pass sees to that.

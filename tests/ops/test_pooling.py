@@ -123,9 +123,10 @@ def test_v1_maximum_of_an_empty_window(roundtrip):
     roundtrip("Pooling_v1", floats(1, 2, 6, 3), **attrs)
 
 
-def test_adaptive_pooling_of_an_empty_map_is_refused(refused):
+def test_pooling_of_an_empty_map_is_refused(refused):
     x = floats(2, 1, 2, 0)
     refused("no values", "_contrib_AdaptiveAvgPooling2D", x, output_size=(3, 1), numpy=True)
+    refused("no values", "Pooling_v1", x, global_pool=True, pool_type="avg", numpy=True)
 
 
 def test_adaptive_pooling_of_no_channels(roundtrip):

@@ -83,6 +83,12 @@ def partial_product_out_of_range(attrs, inputs, outputs):
     return np.log(np.maximum(factors, 1)).sum() > 60 * outputs[0].size
 
 
+@rule("_linalg_trsm")
+def singular_triangle(attrs, inputs, outputs):
+    """There is no solution, and BLAS may or may not divide by the 0."""
+    return (np.diagonal(inputs[0], axis1=-2, axis2=-1) == 0).any()
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
