@@ -37,7 +37,8 @@ def _unit_draw(g: TensorBuilder, op: str, *like: Value, **attrs: Any) -> Value:
     at_least = (
         g.Clip if total.dtype == np.float32 else g.Max
     )  # Clip is faster, but has fewer types.
-    return at_least(total - g.Floor(total), least)
+    # With fixed shapes, OpenVINO 2026 gets `total - Floor(total)` wrong for random numbers.
+    return at_least(g.Mod(total, 1, fmod=1), least)
 
 
 def _uniform(

@@ -37,14 +37,15 @@ def gamma(g: Builder, shape: Shape, alpha: Value, scale: Value) -> Value:
         z = g.cast(normal(g, sizes, dtype), FLOAT64)
         root = 1 + z / g.Sqrt(9 * d)
         v = root * root * root
-        # A negative v has no logarithm, and NaN is never accepted.
         log_ratio = 0.5 * z * z + d * (1 - v + g.Log(v))
-        return d * v, g.Less(g.cast(g.Log(uniform(g, sizes, dtype)), FLOAT64), log_ratio)
+        is_below = g.Less(g.cast(g.Log(uniform(g, sizes, dtype)), FLOAT64), log_ratio)
+        return d * v, g.And(g.Greater(v, 0), is_below)
 
     # The method needs alpha >= 1. Below that, Gamma(alpha) is Gamma(alpha + 1) * U ** (1 / alpha).
     is_small = g.cast(g.Less(alpha, 1), dtype)
     d = _flat(g, g.cast(alpha, FLOAT64) + g.cast(is_small, FLOAT64) - 1 / 3, shape)
-    standard = _first_accepted(g, propose, d, start=d, places=g.arange(d.shape[0]))
+    # Were the places a constant, OpenVINO 2026 would leave some of them unfilled.
+    standard = _first_accepted(g, propose, d, start=d, places=_places(g, g.Greater(d, 0)))
     exponent = g.cast(g.Log(uniform(g, shape, dtype)) * is_small / alpha, FLOAT64)
     return g.reshape(standard, shape) * g.Exp(exponent) * g.cast(scale, FLOAT64)
 
@@ -67,9 +68,8 @@ def poisson(g: Builder, shape: Shape, rate: Value, dtype: DType | None = None) -
         slope = a / from_edge
         count = g.Floor((slope + slope + b) * u + rate + 0.43)
         height = v * hat_scale / (slope / from_edge + b)
-        # For a negative count, the chance is NaN or 0.
         log_chance = count * g.Log(rate) - rate - _log_factorial(g, count)
-        return count, g.Less(g.Log(height), log_chance)
+        return count, g.And(g.Greater(count, -1), g.Less(g.Log(height), log_chance))
 
     rates = _flat(g, g.cast(rate, FLOAT64), shape)
     is_small = g.Less(rates, _LARGE_RATE)
