@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import ExportError
+from ..graph.ir import Value
 from ..options import Options
 from ..passes import OnnxModel
+from ..passes.attention.batch_first import BATCH_FIRST
 from ..prepare import Plan
 from ..read.symbol import Entry
 from ..write.assembly import assemble
@@ -75,9 +77,17 @@ class Pair:
             raise _other_model_error(file, "inputs", list(file.inputs), needed)
         # The file's output for each of the model's, in the model's order.
         self.output_names = self._matched_outputs(model)
-        self.names = self._inner_names(model)
+        exported = assemble(model).names
+        self.names = self._inner_names(model, exported)
+        # The results that the file holds with their first two axes swapped.
+        self.swapped: set[Entry] = set()
+        if not model.options.precision:
+            self._add_batch_first_names(model, exported)
         values = {entry: model.translation.value_of(entry) for entry in self.outline.results}
-        self.sees_inside = 2 * len(self.names) > sum(not v.is_constant for v in values.values())
+        kept = [
+            v for v in values.values() if not v.is_constant and model.graph.current(v) in exported
+        ]
+        self.sees_inside = 2 * len(self.names) > len(kept) + len(self.swapped)
         # The 8-bit results that the file holds in another type.
         self.recast = {
             entry: dtype
@@ -126,9 +136,9 @@ class Pair:
                     unmatched.remove(name)
         return [matched[i] if i in matched else unmatched.pop(0) for i in range(len(heads))]
 
-    def _inner_names(self, model: OnnxModel) -> dict[Entry, str]:
+    def _inner_names(self, model: OnnxModel, exported: Mapping[Value, str]) -> dict[Entry, str]:
         """A result has none if it was folded, or merged into a neighbour's."""
-        outline, graph, exported = self.outline, model.graph, assemble(model).names
+        outline, graph = self.outline, model.graph
         outputs = dict(zip(outline.heads, self.output_names))
         found, lost = {}, set()
         for entry in outline.results:
@@ -145,6 +155,20 @@ class Pair:
         doubtful = {entry for layer in lost for entry in layer.inputs} - outputs.keys()
         doubtful_names = {found[entry] for entry in doubtful if entry in found}
         return {entry: name for entry, name in found.items() if name not in doubtful_names}
+
+    def _add_batch_first_names(self, model: OnnxModel, exported: Mapping[Value, str]) -> None:
+        for entry in self.outline.results:
+            value = model.graph.current(model.translation.value_of(entry))
+            if entry in self.names or not (transpose := value.produced_by("Transpose")):
+                continue
+            name = exported.get(model.graph.current(transpose.operands[0]))
+            if name != value.name + BATCH_FIRST:
+                continue
+            if name in self.file.producers:
+                self.names[entry] = name
+                self.swapped.add(entry)
+            elif value.name in self.file.producers:  # An earlier release left the time first.
+                self.names[entry] = value.name
 
     def _values_before_squashing(self) -> dict[Entry, str]:
         """Whatever a file calls its logits, they are what its last Softmax or Sigmoid reads."""

@@ -243,6 +243,8 @@ class Trial:
         for entry in self.pair.recast.keys() & watched:
             name = self.pair.names[entry]
             found[name] = converted(found[name], expected[entry].dtype)
+        for name in {self.pair.names[entry] for entry in self.pair.swapped.intersection(watched)}:
+            found[name] = found[name].swapaxes(0, 1)
         return found
 
     def _forced(self, entries: Collection[Entry], expected: Values) -> dict[str, np.ndarray]:
@@ -253,5 +255,7 @@ class Trial:
                 if value.dtype == array.dtype and has_shape(array, value.shape):
                     if entry in self.pair.recast:
                         array = converted(array, self.pair.recast[entry])
+                    if entry in self.pair.swapped:
+                        array = np.ascontiguousarray(array.swapaxes(0, 1))
                     forced[self.pair.names[entry]] = array
         return forced

@@ -1,10 +1,11 @@
-"""Shuffles and upsampling: each pass fires, leaves its near misses, and keeps the numbers."""
+"""The small fusions: each pass fires, leaves its near misses, and keeps the numbers."""
 
 import numpy as np
 import pytest
 from pass_trials import operators_after
 
 from mx2onnx.graph.schemas import NEAREST_RESIZE
+from mx2onnx.passes.hard_activations import fuse_hard_sigmoids
 from mx2onnx.passes.shuffles import fuse_channel_shuffles, fuse_pixel_shuffles
 from mx2onnx.passes.upsampling import merge_upsampling
 from mx2onnx.testing import floats
@@ -51,6 +52,26 @@ def test_upsampling(first, attrs, count):
         return g.Resize(rows, None, np.float32([1, 1, 1, 3]), **NEAREST_RESIZE)
 
     assert operators_after(merge_upsampling, build, floats(1, 2, 4, 3)) == ["Resize"] * count
+
+
+@pytest.mark.parametrize(
+    ("build", "left"),
+    [
+        (lambda g, x: g.Clip(x + 3, 0, 6) / 6, "HardSigmoid"),
+        (lambda g, x: 0.166667 * g.Clip(3 + x, 0, 6), "HardSigmoid"),
+        (lambda g, x: g.Clip(x + 1, 0, 4) * 0.25, "HardSigmoid"),
+        (lambda g, x: x * (g.Clip(x + 3, 0, 6) / 6), "HardSigmoid Mul"),
+        (lambda g, x: x * g.Clip(x + 3, 0, 6) / 6, "HardSigmoid Mul"),
+        (lambda g, x: g.Clip(x + 3, 0, 6) / 5, "Add Clip Div"),
+        (lambda g, x: g.Clip(x + 3, 0, 6) * 0.167, "Add Clip Mul"),
+        (lambda g, x: g.Clip(x + 3, 1, 6) / 6, "Add Clip Div"),
+        (lambda g, x: 6 / g.Clip(x + 30, 0, 6), "Add Clip Div"),
+        (lambda g, x: g.Clip(x + g.constant(3.0, name="learned"), 0, 6) / 6, "Add Clip Div"),
+        (lambda g, x: g.Clip(x + 3, 0, 6) * g.Clip(x + 3, 0, 6) / 6, "Add Clip Mul Div"),
+    ],
+)
+def test_hard_sigmoids(build, left):
+    assert operators_after(fuse_hard_sigmoids, build, floats(4, 9, low=-5, high=5)) == left.split()
 
 
 def test_a_fusion_inside_a_loop():

@@ -1,0 +1,71 @@
+"""The hard sigmoid and hard swish that models spell with a shift, a clip and a scale."""
+
+import math
+
+import numpy as np
+
+from ..graph.ir import Graph, Node, Value
+from .onnx_model import OnnxModel
+
+# A scale of 1/6 is stored with float32's digits, or with the six that old symbol files have.
+_TOLERANCE = 3e-6
+
+
+def fuse_hard_sigmoids(model: OnnxModel) -> None:
+    """Clip(x + 3, 0, 6) / 6  ->  HardSigmoid(x), and likewise for any other shift and limit
+
+    A hard swish becomes x * HardSigmoid(x), whether it scales before or after the product. That
+    is faster than HardSwish in onnxruntime, and runtimes that have such a kernel find the pair.
+    """
+    graph = model.graph
+    for clip in graph.nodes_of("Clip"):
+        shift = clip.operands[0].produced_by("Add")
+        if shift is None or clip.output.dtype != np.float32 or len(clip.operands) != 3:
+            continue
+        x, offset = _operand_and_number(shift)
+        low, high = (_number(bound) for bound in clip.operands[1:])
+        if low != 0 or not 0 < high < math.inf or not math.isfinite(offset):
+            continue
+        scale, factor = _scaling_after(graph, clip.output, high)
+        if scale is None or x.shape != clip.output.shape:
+            continue
+        with model.building(before=scale) as g:
+            fused = g.HardSigmoid(x, alpha=1 / high, beta=offset / high)
+            fused = fused if factor is None else factor * fused
+        if fused.shape == scale.output.shape:
+            graph.replace(scale.output, fused)
+
+
+def _scaling_after(graph: Graph, clipped: Value, limit: float) -> tuple[Node | None, Value | None]:
+    """The node that divides by `limit`, and the factor of any product that comes before it."""
+    node = graph.only_consumer(clipped)
+    if node is None or _divides(node, clipped, limit):
+        return node, None
+    if node.op == "Mul" and not node.domain:
+        a, b = node.operands
+        factor = b if a is clipped else a
+        after = graph.only_consumer(node.output)
+        if after is not None and _divides(after, node.output, limit):
+            return after, factor
+    return None, None
+
+
+def _divides(node: Node, x: Value, divisor: float) -> bool:
+    if node.domain or node.op not in ("Div", "Mul"):
+        return False
+    if node.op == "Div":
+        return node.operands[0] is x and _number(node.operands[1]) == divisor
+    operand, factor = _operand_and_number(node)
+    return operand is x and math.isclose(factor * divisor, 1, rel_tol=_TOLERANCE)
+
+
+def _operand_and_number(node: Node) -> tuple[Value, float]:
+    """The operands of a sum or a product, with the number second."""
+    a, b = node.operands
+    return (b, _number(a)) if a.is_constant else (a, _number(b))
+
+
+def _number(value: Value) -> float:
+    """The value of a literal that has one item, or else NaN. A weight is no literal."""
+    is_literal = value.is_constant and value.producer is None and not value.name
+    return float(value.numpy().item()) if is_literal and value.size == 1 else math.nan
