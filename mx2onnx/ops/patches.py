@@ -2,9 +2,15 @@
 
 import math
 
+import numpy as np
+
 from ..graph.shapes.sizes import product
+from ..limits import check_constant
 from . import Builder, ExportError, Ints, Size, Value, register
 from .common.windows import Window
+
+_NARROWEST_TILE = 32
+_BYTES_FOR_A_DISPLACEMENT = 4096  # Roughly what its nodes take while exporting.
 
 
 @register("im2col")
@@ -67,33 +73,74 @@ def correlation(
     pad_size: int = 0,
     is_multiply: bool = True,
 ) -> Value:
-    """Give a channel for each displacement of `b`, with each patch's mean product or distance.
-
-    One row of displacements is taken at a time, which bounds both the nodes and the memory.
-    """
+    """Give a channel for each displacement of `b`, with each patch's mean product or distance."""
     if kernel_size % 2 == 0 or min(kernel_size, stride1, stride2) < 1 or max_displacement < 0:
         raise ExportError(
             "it needs an odd kernel_size and positive strides. Check the symbol file."
         )
     g.need_rank(a, 4)
-    batch, _, *sizes = g.need_shape(b, a.shape, "its second input")
+    _, _, *sizes = g.need_shape(b, a.shape, "its second input")
     height, width = (size + 2 * (pad_size - max_displacement) for size in sizes)
     Window.of((kernel_size,) * 2).need_fit(g, (height, width))
     radius, unused = divmod(max_displacement, stride2)
     side = 2 * radius + 1
-
-    a = g.unsqueeze(_framed(g, a, pad_size - max_displacement), 3)
-    b = _shifted_runs(g, _framed(g, b, pad_size - unused), 3, side, stride2, width)
-    rows = []
-    for row in range(side):
-        shifted = g.narrow(b, 2, row * stride2, height)
-        pairs = a * shifted if is_multiply else g.Abs(a - shifted)
-        rows.append(g.reduce("ReduceMean", pairs, [1], keepdims=True))
-    y = g.with_shape(g.Concat(*rows, axis=1), [batch, side, height, side, width])
-    y = g.reshape(g.move_axis(y, 3, 2), [batch, side * side, height, width])
+    check_constant(side, side, itemsize=_BYTES_FOR_A_DISPLACEMENT)
+    compare = _mean_products if is_multiply else _mean_distances
+    y = compare(g, _framed(g, a, pad_size - max_displacement), b, pad_size - unused, side, stride2)
     if kernel_size == 1:
         return y[:, :, ::stride1, ::stride1]
     return g.AveragePool(y, kernel_shape=[kernel_size] * 2, strides=[stride1] * 2)
+
+
+def _mean_products(g: Builder, a: Value, b: Value, frame: int, side: int, shift: int) -> Value:
+    """For each vertical displacement, multiply all pairs in a row, and keep the near ones.
+
+    That wastes products, but a MatMul makes them many times faster than a Mul and a sum. Rows are
+    cut into tiles to bound the waste.
+    """
+    batch, channels, height, width = a.shape
+    reach = (side - 1) * shift
+    tile = max(_NARROWEST_TILE, 2 * reach)
+    if isinstance(width, int):  # Spread a remainder over the tiles.
+        tile = math.ceil(width / max(width // tile, 1))
+    tiles = (width + tile - 1) // tile
+    spare = tiles * tile - width
+
+    a = g.Pad(a, [0] * 7 + [spare]) if spare != 0 else a
+    a = g.transpose(g.reshape(a, [batch, channels, height, tiles, tile]), [0, 2, 3, 1, 4])
+    # The frame is one row and one column of zeros, which all positions outside the image read.
+    rows, columns = b.shape[2:]
+    pixels = g.Pad(g.move_axis(b, 1, -1), [0, 0, 0, 0, 0, 1, 1, 0])
+    starts = g.unsqueeze(g.arange(tiles) * tile - frame, 1)
+    windows = g.Gather(pixels, _inside_or_end(g, starts + g.arange(tile + reach), columns), axis=2)
+    near = (np.arange(side)[:, None] * shift + np.arange(tile)) * tile + np.arange(tile)
+    results = []
+    for row in range(side):
+        positions = _inside_or_end(g, g.arange(height) + (row * shift - frame), rows)
+        pairs = g.MatMul(g.Gather(windows, positions, axis=1), a)
+        pairs = g.reshape(pairs, [batch, height, tiles, (tile + reach) * tile])
+        sums = g.move_axis(g.Gather(pairs, near, axis=3), 3, 1)
+        sums = g.narrow(g.reshape(sums, [batch, side, height, tiles * tile]), 3, 0, width)
+        results.append(sums / g.as_value(channels, sums.dtype))
+    return g.concat(results, 1)
+
+
+def _inside_or_end(g: Builder, positions: Value, size: Size) -> Value:
+    return g.Where(g.Less(positions, 0), size, g.Min(positions, size))
+
+
+def _mean_distances(g: Builder, a: Value, b: Value, frame: int, side: int, shift: int) -> Value:
+    """One displacement at a time, so that no value is larger than an input."""
+    b, (batch, channels, height, width) = _framed(g, b, frame), a.shape
+    ones = g.full([1, channels], 1, a.dtype)  # onnxruntime sums channels far faster in a MatMul.
+    sums = []
+    for row in range(side):
+        rows = g.narrow(b, 2, row * shift, height)
+        for column in range(side):
+            distances = g.Abs(a - g.narrow(rows, 3, column * shift, width))
+            sums.append(g.MatMul(ones, g.reshape(distances, [batch, channels, height * width])))
+    y = g.reshape(g.concat(sums, 1), [batch, side * side, height, width])
+    return y / g.as_value(channels, y.dtype)
 
 
 def _shifted_runs(

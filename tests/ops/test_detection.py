@@ -71,6 +71,14 @@ def test_nms_edge_values(roundtrip):
     roundtrip("_contrib_box_nms", x, id_index=0, dynamic=any_rows(x))
 
 
+def test_nms_of_a_batch_needs_no_pairs_of_ids(roundtrip):
+    x = detections(3, 320)
+    x[1, :, 0] *= 1e6
+    x[2, :, 1] = 0
+    model = roundtrip("_contrib_box_nms", x, id_index=0, overlap_thresh=0.2, dynamic=any_rows(x))
+    assert not {"ArgMax", "Unique"} & {*model.op_types}
+
+
 def test_nms_misfits(refused):
     refused("distinct columns", "_contrib_box_nms", floats(3, 5))
     refused("distinct columns", "_contrib_box_nms", floats(3, 6), score_index=2)

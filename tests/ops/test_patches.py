@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from mx2onnx.testing import floats
@@ -27,6 +28,13 @@ def test_im2col_and_back(roundtrip, window):
 )
 def test_correlation(roundtrip, attrs):
     roundtrip("Correlation", floats(2, 2, 6, 7), floats(2, 2, 6, 7, seed=1), **attrs)
+
+
+@pytest.mark.parametrize("width", [64, 71])
+def test_correlation_of_rows_that_are_cut_into_tiles(roundtrip, width):
+    a, b = floats(1, 3, 3, width), floats(1, 3, 3, width, seed=1)
+    b[0, 1, 1, 33] = np.inf
+    roundtrip("Correlation", a, b, max_displacement=2, pad_size=2, stride2=2)
 
 
 def test_misfits(refused):

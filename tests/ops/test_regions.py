@@ -34,6 +34,16 @@ def test_align(roundtrip, attrs):
     )
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+def test_position_sensitive_bins_of_whole_pixels(roundtrip, aligned):
+    """A bin of just 1 or 2 pixels takes that many samples, however its edges are rounded."""
+    low = floats(40, 2, low=-1, high=9)
+    rois = np.hstack([np.zeros((40, 1)), low, low + np.float32([3, 6])]).astype(np.float32)
+    attrs = {"pooled_size": (3, 3), "spatial_scale": 1, "position_sensitive": True}
+    opsets = {"first_opset": 16 if aligned else 11, "last_opset": 21}
+    roundtrip("_contrib_ROIAlign", floats(1, 9, 12, 11), rois, aligned=aligned, **attrs, **opsets)
+
+
 def test_align_gives_zeros_for_a_negative_image(roundtrip, mxnet_result):
     """MXNet's CPU kernel skips such a row and leaves it as it was. Its GPU kernel writes zeros."""
     x, attrs = floats(2, 2, 6, 7), {"pooled_size": (2, 2), "spatial_scale": 0.5}

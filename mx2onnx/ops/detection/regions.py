@@ -5,8 +5,10 @@ from typing import TypeAlias
 import numpy as np
 
 from ...graph import bilinear
+from ...graph.schemas import LAST_RUNNABLE_OPSET
 from ...limits import check_constant
 from .. import Builder, ShapeError, Size, Value, register
+from .bins import aligned_by_position, means_by_products, means_by_sampling
 from .boxes import Pair
 
 Grid: TypeAlias = tuple[int, int]
@@ -28,25 +30,31 @@ def roi_align(
 
     Limits: `aligned` needs opset 16. For a negative index the export follows MXNet's GPU kernel.
     Its CPU kernel leaves that region unwritten, and zeroes one value elsewhere by mistake.
+    Before opset 16, `position_sensitive` pools every channel in every bin, which is much slower.
     """
     images, count = _images(g, x, rois, *pooled_size), rois.shape[0]
+    exists = g.along(g.cast(g.Greater(images, -1), x.dtype), 0, 4)
+    images, ratio = g.Max(images, 0), max(sample_ratio, 0)
+    if position_sensitive and g.opset >= 16:
+        boxes = _widened(g, rois[:, 1:]) * np.float32(spatial_scale)
+        return aligned_by_position(g, x, images, boxes, pooled_size, ratio, aligned) * exists
     y = g.RoiAlign(
         x,
         rois[:, 1:],
-        g.Max(images, 0),
+        images,
         output_height=pooled_size[0],
         output_width=pooled_size[1],
         spatial_scale=spatial_scale,
-        sampling_ratio=max(sample_ratio, 0),
+        sampling_ratio=ratio,
         coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
     )
     y = g.with_shape(y, [count, x.shape[1], *pooled_size])
     if position_sensitive:  # Each bin has a channel of its own.
-        bins = pooled_size[0] * pooled_size[1]
-        channels = x.shape[1] // bins
-        y = g.Gather(g.reshape(y, [count, channels, bins**2]), np.arange(bins) * (bins + 1), axis=2)
+        area = pooled_size[0] * pooled_size[1]
+        channels = x.shape[1] // area
+        y = g.Gather(g.reshape(y, [count, channels, area**2]), np.arange(area) * (area + 1), axis=2)
         y = g.reshape(y, [count, channels, *pooled_size])
-    return y * g.along(g.cast(g.Greater(images, -1), x.dtype), 0, 4)
+    return y * exists
 
 
 @register("ROIPooling")
@@ -72,33 +80,14 @@ def position_sensitive_pooling(
     pooled_size: int,
     group_size: int = 0,
 ) -> Value:
-    """Compute each bin's mean as a matrix product: row weights @ map @ column weights."""
+    """Limits: from opset 22 on it takes several times the memory, since RoiAlign does not run."""
     images = _images(g, x, rois, pooled_size, output_dim)
-    group_size = group_size or pooled_size
-    maps = _maps_by_group(g, x, output_dim, group_size)
-    batch, *_, height, width = maps.shape
-    count, bins = rois.shape[0], pooled_size
+    maps = _maps_by_group(g, x, output_dim, group_size or pooled_size)
     start, extent = _rounded_boxes(g, rois, spatial_scale, 0.0)
-
-    def weights(axis: int, size: Size) -> Value:
-        """Return each pixel's weight in each bin along one axis, as [bins, regions, size]."""
-        edges = g.arange(bins + 1, start.dtype)[:, None] * (extent[:, axis] / bins) + start[:, axis]
-        pixels, edges = g.arange(size, start.dtype), edges[..., None]
-        is_in = g.And(g.Greater(pixels + 1, edges[:-1]), g.Less(pixels, edges[1:]))
-        members = g.cast(is_in, start.dtype)
-        return g.cast(members / g.Max(g.reduce("ReduceSum", members, [2], True), 1), x.dtype)
-
-    rows = weights(1, height)
-    if batch != 1:  # The images lie one below the other.
-        is_image = g.cast(g.Equal(images[:, None], g.arange(batch)), x.dtype)
-        rows = g.reshape(rows[:, :, None] * is_image[..., None], [bins, count, batch * height])
-    if group_size != bins:
-        groups = np.arange(bins) * group_size // bins
-        maps = g.Gather(g.Gather(maps, groups, axis=2), groups, axis=3)
-    maps = g.transpose(maps, [2, 3, 0, 4, 1, 5])
-    y = g.MatMul(rows[:, None], g.reshape(maps, [bins, bins, batch * height, output_dim * width]))
-    y = g.MatMul(g.reshape(y, [bins, bins, count, output_dim, width]), weights(0, width)[..., None])
-    return g.transpose(g.squeeze(y, 4), [2, 3, 0, 1])
+    steps = g.arange(pooled_size + 1, start.dtype)[:, None]
+    edges = steps * (extent / pooled_size)[:, None] + start[:, None]
+    means = means_by_sampling if g.opset <= LAST_RUNNABLE_OPSET["RoiAlign"] else means_by_products
+    return means(g, maps, images, edges)
 
 
 @register("_contrib_DeformablePSROIPooling")

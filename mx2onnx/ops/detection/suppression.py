@@ -6,8 +6,8 @@ from ...graph.shapes.sizes import bounds, product, smaller
 from .. import Builder, ExportError, ShapeError, Size, Value, register
 from .boxes import Format, Pair, corners, either, halves, take_rows
 
-# Up to this many candidates, comparing every pair of their ids is cheap, and keeps shapes static.
-_MOST_COMPARED_IN_PAIRS = 1024
+# Up to this many, comparing all pairs of the candidates' ids is cheap, and keeps shapes static.
+_MOST_PAIRS = 1 << 18
 
 
 def best_first(g: Builder, scores: Value, is_valid: Value, count: Size) -> Pair:
@@ -112,15 +112,16 @@ def box_nms(
     if topk == 0 or x.size == 0:
         return x
     rows = g.reshape(x, [product(leading), count, width])
-    scores = rows[..., score_index]
+    scores = _column(g, rows, score_index)
     is_valid = g.Greater(scores, valid_thresh)
     if id_index >= 0:
-        is_valid = g.And(is_valid, g.Not(g.Equal(rows[..., id_index], background_id)))
+        is_valid = g.And(is_valid, g.Not(g.Equal(_column(g, rows, id_index), background_id)))
     kept = count if topk < 0 else smaller(count, topk)
     order, is_valid = best_first(g, scores, is_valid, kept)
     rows = take_rows(g, rows, order)
 
-    classes = _classes(g, rows[..., id_index]) if id_index >= 0 and not force_suppress else None
+    is_by_class = id_index >= 0 and not force_suppress
+    classes = _classes(g, rows[..., id_index], is_valid) if is_by_class else None
     boxes = corners(g, rows[..., coordinates], in_format)
     order, is_valid = chosen_first(g, survivors(g, boxes, is_valid, overlap_thresh, classes), kept)
     rows = g.Where(is_valid[..., None], take_rows(g, rows, order), -1)
@@ -130,17 +131,31 @@ def box_nms(
     return g.reshape(padded(g, rows, count), x.shape)
 
 
-def _classes(g: Builder, ids: Value) -> tuple[Value, Size]:
-    """Number the ids from 0.
+def _column(g: Builder, rows: Value, index: int) -> Value:
+    """`rows[..., index]`, as a Slice, which onnxruntime runs several times faster than a Gather."""
+    batch, count, width = rows.shape
+    if not isinstance(width, int):
+        return rows[..., index]
+    return g.with_shape(g.reshape(rows, [batch, count * width])[:, index::width], [batch, count])
+
+
+def _classes(g: Builder, ids: Value, is_valid: Value) -> tuple[Value, Size]:
+    """Number each image's ids from 0, and tell how many numbers that may take.
 
     The usual trick of shifting each class's boxes apart would round their coordinates.
     """
-    ids, count = g.cast(ids, np.int32), ids.shape[1]
-    if bounds(count)[1] <= _MOST_COMPARED_IN_PAIRS:
-        is_same = g.cast(g.Equal(ids[:, :, None], ids[:, None]), np.float32)
+    whole, (batch, count) = g.cast(ids, np.int32), ids.shape
+    if bounds(batch * count * count)[1] <= _MOST_PAIRS:
+        is_same = g.cast(g.Equal(whole[:, :, None], whole[:, None]), np.float32)
         return g.ArgMax(is_same, axis=2, keepdims=0), count
-    distinct, _, numbers = g.Unique(g.reshape(g.cast(ids, np.int64), [ids.size]), outputs=3)
-    return g.reshape(g.with_shape(numbers, [ids.size]), ids.shape), distinct.shape[0]
+    # Once they are sorted, an id's number is how often the ids have changed before it.
+    keys = g.Where(is_valid, g.cast(whole, np.promote_types(ids.dtype, np.float32)), 0)
+    falling, order = g.TopK(keys, [count], axis=1)
+    before = g.Gather(falling, g.Max(g.arange(count) - 1, 0), axis=1)
+    changes = g.CumSum(g.cast(g.Less(falling, before), np.float32), 1)
+    numbers = g.cast(g.ScatterElements(changes, order, changes, axis=1), np.int64)
+    highest = g.cast(g.reduce("ReduceMax", changes, [0, 1]), np.int64)
+    return numbers, g.Range(0, highest + 1, 1).shape[0]
 
 
 def _other_format(g: Builder, boxes: Value, format: Format) -> Value:
