@@ -51,10 +51,12 @@ hunt: $(ENVIRONMENTS)
 # PYTHON38 runs mx.onnx, which needs Python 3.8. CORPUS holds the conformance cases.
 PYTHON38 ?= python3.8
 CORPUS ?= ../shared/corpus
-benchmark: .venv/ready .venv-mxnet/ready .venv-mx-onnx/ready
+benchmark: .venv/ready .venv-mxnet/ready .venv-mxnet2/ready .venv-mx-onnx/ready
 	$(BIN)/pip install -q matplotlib
 	$(BIN)/python benchmarks/run.py --corpus $(CORPUS) --mx-onnx-python .venv-mx-onnx/bin/python \
 		--chart docs/performance.svg
+	$(BIN)/python benchmarks/speed.py --corpus $(CORPUS) --mx-onnx-python .venv-mx-onnx/bin/python \
+		--mxnet2-python "$(MXNET2)"
 	$(BIN)/python benchmarks/estate.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/forecast.py --corpus $(CORPUS) --mxnet-python "$(MXNET1)"

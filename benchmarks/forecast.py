@@ -7,25 +7,17 @@ FOLDER holds the conformance cases. It prints a Markdown table.
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from run import HERE, table
+from infer import compare, in_mxnet, in_onnxruntime
+from run import table
 
 import mx2onnx
 
 PREDICTORS = {"deepar": "Student's t", "deepar-counts": "negative binomial"}
 BATCH_SIZES = (4, 32)
-
-
-def seconds(python, *words):
-    printed = subprocess.check_output(
-        [python, HERE / "infer.py", *words], stderr=subprocess.DEVNULL
-    )
-    return json.loads(printed)["seconds"][0]
 
 
 def time_predictor(folder, batch_size, mxnet_python, scratch):
@@ -40,8 +32,12 @@ def time_predictor(folder, batch_size, mxnet_python, scratch):
     inputs, exported = scratch / "inputs.npz", scratch / "model.onnx"
     np.savez(inputs, **feed)
     mx2onnx.export(*files, {name: array.shape for name, array in feed.items()}, exported)
-    ours = seconds(sys.executable, "onnxruntime", inputs, exported)
-    return ours, seconds(mxnet_python, "mxnet", inputs, *files)
+    sides = {
+        "ours": in_onnxruntime(inputs, exported),
+        "MXNet": in_mxnet(mxnet_python, inputs, *files),
+    }
+    costs = compare(sides, seconds=6)
+    return costs["ours"].seconds, costs["MXNet"].seconds
 
 
 def main():

@@ -1,79 +1,127 @@
-"""Times inference on one thread, and prints JSON.
+"""Times inference in several runtimes side by side, each in a process of its own, on one thread.
 
-infer.py onnxruntime INPUTS.npz FIRST.onnx [SECOND.onnx]
-infer.py mxnet INPUTS.npz SYMBOL PARAMS
+The other scripts import `compare`. It starts this file in each side's Python, as one of
+
+    infer.py onnxruntime INPUTS.npz MODEL.onnx
+    infer.py mxnet INPUTS.npz SYMBOL PARAMS
+
+which then runs the model for a moment for each line that it reads, and answers with a line of JSON.
 """
 
 import contextlib
-import functools
 import json
 import os
+import subprocess
 import sys
-import tempfile
 import time
+from pathlib import Path
+from typing import NamedTuple
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-
-import numpy as np
-
-SECONDS = 6
-FUSED = ("Attention", "Gelu", "LayerNormalization", "FusedMatMul", "LSTM")
+TURN_SECONDS = 0.1
+LEAST_TURNS = 3
 
 
-def least_seconds(runs):
-    """The runs take turns, so that a busy moment slows them alike."""
-    best, deadline = [np.inf] * len(runs), time.perf_counter() + SECONDS
-    while time.perf_counter() < deadline:
-        for index, run in enumerate(runs):
-            start = time.perf_counter()
-            run()
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best
+class Cost(NamedTuple):
+    seconds: float  # The least CPU time of a run.
+    megabytes: float  # How far loading and running the model raised the peak resident size.
 
 
-def in_onnxruntime(feed, *paths):
-    import onnx
+def in_onnxruntime(inputs, model):
+    return [sys.executable, __file__, "onnxruntime", inputs, model]
+
+
+def in_mxnet(python, inputs, symbol, params):
+    return [python, __file__, "mxnet", inputs, symbol, params]
+
+
+def compare(sides, seconds):
+    """The Cost of each command in `sides`, by its name. One that fails to run is left out.
+
+    The sides take turns, so that a busy moment slows them alike.
+    """
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {**os.environ, **one_thread, "MXNET_ENGINE_TYPE": "NaiveEngine"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with contextlib.ExitStack() as stack:
+        running = {}
+        for name, words in sides.items():
+            process = stack.enter_context(subprocess.Popen(words, env=environment, **pipes))
+            if process.stdout.readline():
+                running[name] = process
+        costs, turns, deadline = {}, 0, time.perf_counter() + seconds
+        while running and (turns < LEAST_TURNS or time.perf_counter() < deadline):
+            for name, process in running.items():
+                process.stdin.write(b"\n")
+                process.stdin.flush()
+                costs[name] = Cost(*json.loads(process.stdout.readline()))
+            turns += 1
+    return costs
+
+
+def load_onnxruntime(feed, path):
     import onnxruntime
 
-    def session(path, optimized=""):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.optimized_model_filepath = optimized
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-    with tempfile.TemporaryDirectory() as folder:
-        session(paths[0], optimized := os.path.join(folder, "optimized.onnx"))
-        ops = [node.op_type for node in onnx.load(optimized).graph.node]
-    runs = []
-    for path in paths:
-        with contextlib.suppress(Exception):  # Some of mx.onnx's files do not load or run.
-            run = functools.partial(session(path).run, None, feed)
-            run()
-            runs.append(run)
-        assert runs, f"{path} does not run"
-    return {"seconds": least_seconds(runs), "fused": [op for op in ops if op.endswith(FUSED)]}
+    yield
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    feed = {info.name: feed[info.name] for info in session.get_inputs()}
+    while True:
+        yield session.run(None, feed)
 
 
-def in_mxnet(feed, symbol, params):
+def load_mxnet(feed, symbol_path, params_path):
+    """A bound executor is MXNet's fastest way to run a symbol: all its memory is planned once."""
     import mxnet as mx
 
-    block = mx.gluon.SymbolBlock.imports(symbol, list(feed), params)
-    block.hybridize(static_alloc=True, static_shape=True)
-    arrays = [mx.nd.array(array) for array in feed.values()]
-
-    def run():
-        block(*arrays)
+    yield
+    text = Path(symbol_path).read_text()
+    if '"_npi_' in text or '"_npx_' in text:
+        mx.npx.set_np(array=False)
+    symbol = mx.sym.load(symbol_path)
+    stored = mx.nd.load(params_path) or {}
+    arrays = {name.split(":", 1)[-1]: array for name, array in stored.items()}
+    arrays.update({name: mx.nd.array(array, dtype=array.dtype) for name, array in feed.items()})
+    names = symbol.list_arguments()
+    if not arrays.keys() >= set(names):  # The labels of loss heads.
+        shapes, _, _ = symbol.infer_shape(**{n: arrays[n].shape for n in names if n in arrays})
+        arrays.update({n: mx.nd.zeros(s) for n, s in zip(names, shapes) if n not in arrays})
+    bind = symbol.bind if hasattr(symbol, "bind") else symbol._bind  # 2.0 made it private.
+    executor = bind(
+        mx.cpu(),
+        {name: arrays[name] for name in names},
+        grad_req="null",
+        aux_states={name: arrays[name] for name in symbol.list_auxiliary_states()},
+    )
+    while True:
+        outputs = executor.forward(is_train=False)
         mx.nd.waitall()
+        yield outputs
 
-    return {"seconds": least_seconds([run])}
+
+def peak_megabytes():
+    """Unlike `ru_maxrss`, this does not start at the parent's peak."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def serve(runtime, inputs, *files):
+    import numpy as np
+
+    load = {"onnxruntime": load_onnxruntime, "mxnet": load_mxnet}[runtime]
+    runs = load(dict(np.load(inputs)), *files)
+    next(runs)  # Imports the runtime. Each further step runs the model.
+    idle = peak_megabytes()
+    next(runs)
+    print("ready", flush=True)
+    best = float("inf")
+    for _ in sys.stdin:
+        end = time.process_time() + TURN_SECONDS
+        while (start := time.process_time()) < end:
+            next(runs)
+            best = min(best, time.process_time() - start)
+        print(json.dumps([best, peak_megabytes() - idle]), flush=True)
 
 
 if __name__ == "__main__":
-    runtime, inputs, *files = sys.argv[1:]
-    print(
-        json.dumps(
-            {"onnxruntime": in_onnxruntime, "mxnet": in_mxnet}[runtime](
-                dict(np.load(inputs)), *files
-            )
-        )
-    )
+    serve(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Times whole processes: mx2onnx, mx.onnx 1.9.1, and the floor. Then times the exported models.
+"""Times whole processes: mx2onnx, mx.onnx 1.9.1, and the floor.
 
     python benchmarks/run.py --corpus FOLDER --mx-onnx-python PYTHON [--chart docs/performance.svg]
 
@@ -13,17 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
-HERE = Path(__file__).parent
 EXPORTS = ["classification/mobilenet0_5", "classification/resnet50_v1", "nlp/bert_12_768_12"]
-INFERENCES = [
-    *EXPORTS,
-    "detection/yolo3_mobilenet1_0_voc",
-    "detection/ssd_512_mobilenet1_0_voc",
-    "nlp/standard_lstm_lm_200",
-]
 FLOOR = "import onnx, shutil, sys; shutil.copyfile(*sys.argv[1:])"
 SHAPES = """import json, sys, numpy
 print(json.dumps({name: array.shape for name, array in numpy.load(sys.argv[1]).items()}))"""
@@ -185,35 +177,6 @@ def time_extremes(scratch):
     table(["Job", "mx2onnx"], rows)
 
 
-def time_inference(models, python):
-    rows = []
-    for model in models:
-        model.export(repeats=0)
-        inputs = model.folder / "inputs.npz"
-        try:
-            model.export_with_mx_onnx(python, repeats=0)
-            files = [model.ours, model.theirs]
-        except subprocess.CalledProcessError:
-            files = [model.ours]
-        found = json.loads(
-            subprocess.check_output(
-                [sys.executable, HERE / "infer.py", "onnxruntime", inputs, *files]
-            )
-        )
-        words = [python, HERE / "infer.py", "mxnet", inputs, model.symbol, model.params]
-        (mxnet,) = json.loads(subprocess.check_output(words, stderr=subprocess.DEVNULL))["seconds"]
-        ours, *theirs = found["seconds"]
-        fused = ", ".join(f"{count} {op}" for op, count in sorted(Counter(found["fused"]).items()))
-        other = (
-            [f"{theirs[0] * 1e3:.2f} ms", f"{ours / theirs[0]:.2f}"] if theirs else ["fails", ""]
-        )
-        rows.append([model.name, f"{ours * 1e3:.2f} ms", *other, f"{mxnet * 1e3:.2f} ms", fused])
-    table(
-        ["Model", "Ours", "`mx.onnx`'s", "Ratio", "MXNet itself", "onnxruntime fuses ours into"],
-        rows,
-    )
-
-
 def draw(bars, path):
     from matplotlib import pyplot
 
@@ -249,7 +212,7 @@ def main():
     parser.add_argument("--corpus", type=Path, required=True)
     parser.add_argument("--mx-onnx-python", required=True)
     parser.add_argument("--chart", type=Path)
-    parser.add_argument("--only", choices=("export", "extremes", "inference"))
+    parser.add_argument("--only", choices=("export", "extremes"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -259,10 +222,6 @@ def main():
             )
         if options.only in (None, "extremes"):
             time_extremes(scratch)
-        if options.only in (None, "inference"):
-            time_inference(
-                [Model(options.corpus, c, scratch) for c in INFERENCES], options.mx_onnx_python
-            )
     if options.chart and options.only in (None, "export"):
         draw(bars, options.chart)
 
