@@ -75,11 +75,11 @@ def load_mxnet(feed, symbol_path, params_path):
     import mxnet as mx
 
     yield
-    text = Path(symbol_path).read_text()
-    if '"_npi_' in text or '"_npx_' in text:
+    with mx.np_shape(False):
+        stored = mx.nd.load(params_path) or {}
+    if mx.__version__.startswith("2."):
         mx.npx.set_np(array=False)
     symbol = mx.sym.load(symbol_path)
-    stored = mx.nd.load(params_path) or {}
     arrays = {name.split(":", 1)[-1]: array for name, array in stored.items()}
     arrays.update({name: mx.nd.array(array, dtype=array.dtype) for name, array in feed.items()})
     names = symbol.list_arguments()

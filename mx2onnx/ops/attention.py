@@ -1,9 +1,8 @@
 """The fused attention operators: interleaved projections, and sliding windows.
 
 An interleaved tensor is [time, batch, heads * parts * depth]: each head's query, key and value lie
-side by side. onnxruntime folds the transposes and the scale below into its MatMul. It cannot fuse
-them into its Attention kernel, which needs the batch first, three separate projections, and a mask
-that adds -10000. MXNet's mask leaves items out instead.
+side by side. Where the scores, a softmax and the weighted sum follow each other, a pass rewrites
+them as a whole.
 """
 
 import numpy as np

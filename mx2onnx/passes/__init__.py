@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ..translate import Translation
 from .attention import rewrite_attention
 from .constants import drop_unused_nodes, fold_constants
-from .hard_activations import fuse_hard_sigmoids
+from .hard_activations import fuse_hard_sigmoids, tell_gates_from_hard_swish
 from .int8 import arrange_int8
 from .interface import narrow_int64, rename_inputs_and_outputs
 from .max_pooling import skip_nan_in_max_pooling
@@ -26,6 +26,7 @@ PASSES: tuple[Callable[[OnnxModel], None], ...] = (
     fuse_channel_shuffles,
     merge_upsampling,
     fuse_hard_sigmoids,
+    tell_gates_from_hard_swish,
     rewrite_attention,
     keep_tails_exact,
     skip_nan_in_max_pooling,

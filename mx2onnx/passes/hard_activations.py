@@ -36,6 +36,19 @@ def fuse_hard_sigmoids(model: OnnxModel) -> None:
             graph.replace(scale.output, fused)
 
 
+def tell_gates_from_hard_swish(model: OnnxModel) -> None:
+    """y * HardSigmoid(x, alpha=1/6)  ->  the same, with the float32 just below 1/6
+
+    OpenCV takes any product with that exact slope for a hard swish, and drops one of its inputs.
+    """
+    sixth = np.float32(1 / 6)
+    for node in model.graph.nodes_of("HardSigmoid"):
+        products = [reader for reader in node.output.consumers if reader.op == "Mul"]
+        is_gate = any(node.operands[0] not in product.operands for product in products)
+        if is_gate and np.float32(node.attrs.get("alpha", 0)) == sixth:
+            node.attrs["alpha"] = float(np.nextafter(sixth, np.float32(0)))
+
+
 def _scaling_after(graph: Graph, clipped: Value, limit: float) -> tuple[Node | None, Value | None]:
     """The node that divides by `limit`, and the factor of any product that comes before it."""
     node = graph.only_consumer(clipped)

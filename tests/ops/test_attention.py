@@ -73,4 +73,4 @@ def test_onnxruntime_fuses_an_encoder(make_case, check_case, tmp_path, opset):
     onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     ops = [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node]
     counts = [ops.count(op) for op in ("FusedMatMul", "BiasGelu", "SkipLayerNormalization")]
-    assert counts == [2, 1, 2]
+    assert counts == [1, 1, 2]

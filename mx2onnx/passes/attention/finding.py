@@ -57,6 +57,8 @@ def attention_ending_in(graph: Graph, last: Node) -> Attention | None:
         return None
 
     batch, time, heads, depth = query.shape
+    if len({x.is_time_first for x in (query, key, value)}) > 1:
+        return None
     if not (key.shape == value.shape == (batch, key.shape[1], heads, depth)):
         return None
     order: tuple[int, ...]

@@ -51,9 +51,7 @@ class Projection:
         return (*leading, self.heads, width // (self.heads * self.parts))
 
     def taken_from_source(self, g: TensorBuilder) -> Value:
-        """It, as [batch, time, heads * depth]."""
-        if not self.is_time_first:
-            return self.source
+        """An interleaved part, as [batch, time, heads * depth]."""
         batch, time, heads, depth = self.shape
         packed = g.reshape(self.source, [time, batch, heads, self.parts * depth])
         own = g.transpose(g.narrow(packed, 3, self.part * depth, depth), [1, 0, 2, 3])

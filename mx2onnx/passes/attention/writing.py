@@ -1,6 +1,7 @@
 """Writing attention as ONNX's node, or as the nodes that onnxruntime's optimizer turns into one."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,16 +27,16 @@ class Writer:
 
     def write(self, attention: Attention) -> None:
         last, is_time_first = attention.last, attention.query.is_time_first
-        projections, maker = (
-            (attention.query, attention.key, attention.value),
-            attention.query.source.producer,
-        )
-        with self._model.building(before=last, layer=maker.layer if maker else None) as g:
-            parts = [self._part(g, x, attention.has_separate_projections) for x in projections]
+        projections = (attention.query, attention.key, attention.value)
+        # OpenCV 5 fuses the attention where its projections are, so the mask must come first.
         with self._model.building(before=last) as g:
-            for part in parts:
-                g.with_shape(part, part.shape)  # So that the builder can measure its sizes.
+            _note_sizes(g, projections)
             mask = self._mask(g, attention)
+        if is_time_first:
+            parts = self._from_interleaved(attention, projections)
+        else:
+            parts = [self._moved(projection, last) for projection in projections]
+        with self._model.building(before=last) as g:
             if g.opset >= FIRST_OPSET_WITH_ATTENTION:
                 context, is_fusable = _as_one_node(g, attention, parts, mask), False
             else:
@@ -49,9 +50,31 @@ class Writer:
         if is_time_first and attention.has_separate_projections:
             self.turned += result.consumers
 
+    def _moved(self, projection: Projection, before: Node) -> Value:
+        """Emit its dense layer again, under the same name, unless something else reads it."""
+        graph, old = self._model.graph, projection.source
+        if projection.dense is None or old.producer is None or not only_reader(graph, old):
+            return old
+        x, _, bias = projection.dense
+        matmul = old.producer if bias is None else old.producer.operands[0].producer
+        assert matmul is not None
+        with self._model.building(before, old.producer.layer) as g:
+            new = g.MatMul(x, matmul.operands[1])
+            new = new if bias is None else new + bias
+        new.name = old.name
+        graph.replace(old, new, keep=old.consumers)
+        return new
+
+    def _from_interleaved(
+        self, attention: Attention, projections: Sequence[Projection]
+    ) -> list[Value]:
+        maker = attention.query.source.producer
+        with self._model.building(attention.last, maker.layer if maker else None) as g:
+            return [self._part(g, x, attention.has_separate_projections) for x in projections]
+
     def _part(self, g: TensorBuilder, projection: Projection, is_separate: bool) -> Value:
         """The queries, keys or values, as [batch, time, heads * depth]."""
-        if not (is_separate and projection.is_time_first and projection.dense):
+        if not is_separate or projection.dense is None:
             return projection.taken_from_source(g)
         x, weight, bias = projection.dense
         if weight not in self._matrices:
@@ -68,6 +91,13 @@ class Writer:
         if key not in self._masks:
             self._masks[key] = emit_mask(g, attention.mask, shape, attention.is_merged)
         return self._masks[key]
+
+
+def _note_sizes(g: TensorBuilder, projections: Sequence[Projection]) -> None:
+    """Tell the builder where it can measure the batch and the lengths."""
+    for projection in projections:
+        x = projection.source if projection.dense is None else projection.dense.x
+        g.with_shape(x, x.shape)
 
 
 def _is_fusable(attention: Attention, mask: Mask | None) -> bool:
@@ -106,12 +136,10 @@ def _as_plain_nodes(
     if is_fusable:  # The optimizer needs a bias in each projection.
         zeros = np.zeros(int(query.shape[2]), query.dtype)
         query, key, value = (x + zeros if x.produced_by("MatMul") else x for x in parts)
-    elif attention.scale != 1:  # Scaling the queries also keeps the optimizer from a wrong fusion.
-        query *= attention.scale
-    scores = g.MatMul(
-        g.transpose(g.reshape(query, attention.query.shape), [0, 2, 1, 3]),
-        g.transpose(g.reshape(key, attention.key.shape), [0, 2, 3, 1]),
-    )
+    queries = g.transpose(g.reshape(query, attention.query.shape), [0, 2, 1, 3])
+    if not is_fusable and attention.scale != 1:  # Here it keeps the optimizer from a wrong fusion.
+        queries *= attention.scale
+    scores = g.MatMul(queries, g.transpose(g.reshape(key, attention.key.shape), [0, 2, 3, 1]))
     if is_fusable:
         scores /= math.sqrt(attention.query.shape[3])
     weights = g.Softmax(scores if mask is None else scores + mask.bias, axis=3)
