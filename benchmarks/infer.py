@@ -75,8 +75,8 @@ def load_mxnet(feed, symbol_path, params_path):
     import mxnet as mx
 
     yield
-    with mx.np_shape(False):
-        stored = mx.nd.load(params_path) or {}
+    mx.npx.reset_np()
+    stored = mx.nd.load(params_path) or {}
     if mx.__version__.startswith("2."):
         mx.npx.set_np(array=False)
     symbol = mx.sym.load(symbol_path)
