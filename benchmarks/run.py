@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+HERE = Path(__file__).parent
 EXPORTS = ["classification/mobilenet0_5", "classification/resnet50_v1", "nlp/bert_12_768_12"]
 FLOOR = "import onnx, shutil, sys; shutil.copyfile(*sys.argv[1:])"
 SHAPES = """import json, sys, numpy
