@@ -68,6 +68,7 @@ later release: `--install-mxnet 1.9.1`.
 - Up to 1.2.1, `Proposal` and `MultiProposal` put equal scores in no defined order.
 - From 1.3.0 to 1.4.1, any other empty `slice` than 0 to 0 reads outside its array.
 - Up to 1.5.1, `clip` wraps a bound that its integer type cannot hold.
+- Up to 1.6.0, the last part of an uneven split is garbled, unless the axis is the first.
 - In 1.5, `_image_resize` misreads an int8 image.
 """
 TODAY = {"differs": "other numbers", "fails": "an error", "agrees": "the same"}

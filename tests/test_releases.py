@@ -52,8 +52,8 @@ CHANGED = [
     ("0.11.0", "_arange", [], {"start": 0.5, "stop": 4, "step": 0.5, "dtype": "int32"}),
     ("0.12.1", "_arange", [], {"start": -2, "stop": 1, "step": 0.25, "dtype": "float16"}),
     ("1.5.1", "erf", [np.arange(-7, 8, dtype=np.int32)], {}),
-    ("1.6.0", "_split_v2", [floats(2, 8)], {"indices": (), "sections": 3}),
-    ("1.6.0", "_npi_hsplit", [floats(2, 8)], {"indices": (), "sections": 3}),
+    ("1.6.0", "_split_v2", [floats(8, 2)], {"indices": (), "sections": 3, "axis": 0}),
+    ("1.6.0", "_npi_hsplit", [floats(1, 8)], {"indices": (), "sections": 3}),
     ("1.6.0", "_npi_argmax", [floats(4, 5)], {"axis": 1}),
     ("1.6.0", "_npi_argmin", [floats(4, 5, dtype=np.float64)], {"axis": 0}),
 ]

@@ -4,6 +4,8 @@ Otherwise a rewrite would be checked against itself. The graph is only cut where
 and cleared of what keeps MXNet from running it on a CPU.
 """
 
+import contextlib
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -134,10 +136,8 @@ class Reference:
         entries = list(dict.fromkeys(entries))
         try:
             arrays = self._run(inputs, entries)
-        except MXNetFailure:
-            if self._has_run or not self._find_a_way(inputs):
-                raise
-            arrays = self._run(inputs, entries)
+        except MXNetFailure as failure:
+            arrays = self._run_another_way(inputs, entries, failure)
         self._has_run = True
         return {entry: self._narrowed(entry, array) for entry, array in zip(entries, arrays)}
 
@@ -156,24 +156,29 @@ class Reference:
                 cuts[_as_saved(source)], arrays[name] = Entry(Layer("null", name), 0), given[source]
         return dict(zip(entries, self._run(arrays, entries, cuts=cuts, samples=True)))
 
-    def _find_a_way(self, inputs: Inputs) -> bool:
-        """Try MXNet without MKLDNN, and in float32, and keep the first way that runs the model."""
+    def _run_another_way(
+        self, inputs: Inputs, entries: Sequence[Entry], failure: MXNetFailure
+    ) -> list[np.ndarray]:
+        """Try MXNet in float32, and without MKLDNN, and keep the first way that works."""
         has_integers = any(array.dtype.kind in "iu" for array in inputs.values())
         can_widen = has_integers or np.dtype(np.float16) in self.outline.dtypes
-        ways = [(False, False), *[(True, False)] * can_widen]
-        if numbers(self.mxnet.version) >= _FIRST_WITH_MKLDNN:
-            ways += [(is_widened, True) for is_widened, _ in ways]
-        usual = self.mxnet
-        for self.is_widened, self._lacks_mkldnn in ways:
-            try:
-                if self._lacks_mkldnn and self.mxnet is usual:
-                    self.mxnet = usual.without_mkldnn()
-                self._run(inputs, list(dict.fromkeys(self.outline.heads)))
-                return True
-            except MXNetFailure:
-                continue
-        self.mxnet, self.is_widened, self._lacks_mkldnn = usual, False, False
-        return False
+        usual = self.mxnet, self.is_widened, self._lacks_mkldnn
+        # Once there are results, later ones must be in the same types.
+        widths = [False, True] if can_widen and not self._has_run else [self.is_widened]
+        ways = [(is_widened, False) for is_widened in widths[1:]]
+        if numbers(self.mxnet.version) >= _FIRST_WITH_MKLDNN and not self._lacks_mkldnn:
+            ways += [(is_widened, True) for is_widened in widths]
+        for self.is_widened, lacks_mkldnn in ways:
+            with contextlib.suppress(MXNetFailure):
+                if lacks_mkldnn and not self._lacks_mkldnn:
+                    self.mxnet, self._lacks_mkldnn = self._without_mkldnn, True
+                return self._run(inputs, entries)
+        self.mxnet, self.is_widened, self._lacks_mkldnn = usual
+        raise failure
+
+    @functools.cached_property
+    def _without_mkldnn(self) -> MXNet:
+        return self.mxnet.without_mkldnn()
 
     def _narrowed(self, entry: Entry, array: np.ndarray) -> np.ndarray:
         value = self.outline.value_of(entry)

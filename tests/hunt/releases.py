@@ -65,6 +65,9 @@ def meets_a_fault(record, release):
             return (1, 3) <= version < (1, 5) and may_be_empty(layer)
         if layer.op.endswith("Proposal"):
             return version <= (1, 2, 1) and layer.attrs.get("rpn_min_size") != "0"  # Those tie.
+        if layer.op in ("_split_v2", "_npi_hsplit") and version <= (1, 6, 0):
+            is_along_first = layer.op == "_split_v2" and layer.attrs.get("axis") == "0"
+            return int(layer.attrs.get("sections", 0)) > 1 and not is_along_first
         if layer.op == "clip":
             return version < (1, 6) and "uint8" in dtypes and "-" in str(layer.attrs.values())
         return layer.op == "_image_resize" and version < (1, 6) and "int8" in dtypes
