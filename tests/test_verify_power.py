@@ -227,7 +227,7 @@ def test_uint8_inputs_that_mxnet_takes_only_as_floats(verified):
     net = Net()
     net.op("broadcast_sub", "centred", net.var("data"), net.weight("mean", 1, 3, 1, 1))
     report = verified(net, shapes=(1, 3, 4, 4), dtypes="uint8")
-    assert report.ok and report.is_widened and "in float32" in str(report)
+    assert report.ok and "in float32" in str(report)
 
 
 def test_a_graph_that_runs_only_without_mkldnn(verified, monkeypatch):

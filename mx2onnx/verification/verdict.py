@@ -27,6 +27,7 @@ def judge_file(
     outline = pair.outline
     report.mxnet_version, report.is_widened = evidence.mxnet_version, evidence.is_widened
     report.notes += evidence.notes + [HALF_NOTE] * pair.model.is_halved
+    report.notes += _notes_on_casts(pair)
     report.restated_layers = evidence.restated_layers
     named = list(zip(pair.output_names, outline.heads))
     report.random_outputs = [name for name, head in named if head.layer in outline.random]
@@ -57,6 +58,16 @@ def judge_file(
     else:
         _check_what_was_learned(pair, trials, report)
     _check_order(pair, report)
+
+
+def _notes_on_casts(pair: Pair) -> list[str]:
+    types = pair.outline.translation.input_types
+    return [
+        f"The file takes {name!r} as {feed.dtype} and casts it, so MXNet was given it in "
+        f"{types[name].dtype}."
+        for name, feed in pair.model.feeds.items()
+        if feed.dtype != types[name].dtype
+    ]
 
 
 def _differing(trial: Trial) -> list[Entry]:
