@@ -83,7 +83,7 @@ def multibox_detection(
     if not 0 < nms_threshold <= 1:
         return g.with_shape(unsorted, [batch, count, 6])
     kept = smaller(count, nms_topk) if nms_topk > 0 else count
-    order, exists = best_first(g, scores, is_valid, kept)
+    order, exists = best_first(g, scores, is_valid, kept, floor=-1)
     best = gathered(order, exists)
     survives = survivors(
         g,

@@ -10,10 +10,13 @@ from .boxes import Format, Pair, corners, either, halves, take_rows
 _MOST_PAIRS = 1 << 18
 
 
-def best_first(g: Builder, scores: Value, is_valid: Value, count: Size) -> Pair:
-    """Return the indices of the `count` best scores, and which are valid. Ties keep their order."""
-    best, order = g.TopK(g.Where(is_valid, scores, -np.inf), [count], axis=1)
-    return order, g.Greater(best, -np.inf)
+def best_first(g: Builder, scores: Value, is_valid: Value, count: Size, floor: float) -> Pair:
+    """Return the indices of the `count` best scores, and which are valid. Ties keep their order.
+
+    Every valid score exceeds `floor`. Minus infinity would do too, but no quantizer can scale it.
+    """
+    best, order = g.TopK(g.Where(is_valid, scores, floor), [count], axis=1)
+    return order, g.Greater(best, floor)
 
 
 def chosen_first(g: Builder, is_chosen: Value, count: Size) -> Pair:
@@ -117,7 +120,7 @@ def box_nms(
     if id_index >= 0:
         is_valid = g.And(is_valid, g.Not(g.Equal(_column(g, rows, id_index), background_id)))
     kept = count if topk < 0 else smaller(count, topk)
-    order, is_valid = best_first(g, scores, is_valid, kept)
+    order, is_valid = best_first(g, scores, is_valid, kept, valid_thresh)
     rows = take_rows(g, rows, order)
 
     is_by_class = id_index >= 0 and not force_suppress
