@@ -15,7 +15,7 @@ from .evidence import Values
 from .outline import Outline
 from .report import Difference
 
-_STEPS_ALLOWED = 3
+_LARGEST_STEPS, _TYPICAL_STEPS = 2, 0.5
 _SCALE_ERROR_ALLOWED = 0.005
 # For a file whose layers cannot be told apart: the share of an output's size that it may be off.
 _WHOLE_ERROR_ALLOWED = 0.05
@@ -39,9 +39,11 @@ def judge_rounding(
 ) -> Difference:
     """For a result of an int8 layer. A float or an int32 is measured in 8-bit steps too."""
     step = 1.0 if expected.dtype.itemsize == 1 else float(np.abs(expected / 127).max(initial=0))
-    allowed = step * (_STEPS_ALLOWED + _steps_of_the_sum(entry.layer, outline))
+    extra = _steps_of_the_sum(entry.layer, outline)
     difference = _measured(name, got, expected)
-    if not difference.largest_error <= allowed:
+    typical_error = difference.relative_error * root_mean_square(expected)
+    is_near = difference.largest_error <= step * (_LARGEST_STEPS + extra)
+    if not (is_near and typical_error <= step * (_TYPICAL_STEPS + extra)):
         return difference
     return _unless_scaled(difference, got, expected, "that is within 8-bit rounding")
 
@@ -69,12 +71,15 @@ def _measured(name: str, got: np.ndarray, expected: np.ndarray) -> Difference:
 def _unless_scaled(
     difference: Difference, got: np.ndarray, expected: np.ndarray, remark: str
 ) -> Difference:
-    """Fit `got = factor * expected`. Rounding moves the factor by little more than its scatter."""
+    """Fit `got = factor * expected`. Rounding leaves a residual, and hardly moves the factor."""
     ours, theirs = (array.astype(np.float64).ravel() for array in (got, expected))
     if power := np.dot(theirs, theirs):
         factor = np.dot(ours, theirs) / power
-        scatter = np.linalg.norm((ours - factor * theirs) * theirs) / power
-        if abs(factor - 1) > _SCALE_ERROR_ALLOWED + 5 * scatter:
+        residual = ours - factor * theirs
+        standard_error = np.linalg.norm(residual * theirs) / power
+        # Equal values, as in a plain background, are all rounded the same way.
+        shared_error = np.linalg.norm(residual) / np.sqrt(power) / 4
+        if abs(factor - 1) > _SCALE_ERROR_ALLOWED + max(5 * standard_error, shared_error):
             return dataclasses.replace(difference, remark=f"it is {factor:.3f} times MXNet's")
     return dataclasses.replace(difference, agrees=True, remark=remark)
 
@@ -88,4 +93,4 @@ def _steps_of_the_sum(layer: Layer, outline: Outline) -> float:
     if not all(bound.is_constant for bound in bounds):
         return 0
     sizes = [abs(float(bound.numpy()[0])) for bound in bounds]
-    return max(sizes[:2]) / (max(sizes[2:]) or 1)
+    return 1 + max(sizes[:2]) / (max(sizes[2:]) or 1)
