@@ -132,7 +132,7 @@ def _to_numpy(handle):
     if rank.value < 0:
         raise Rejected
     array = np.empty(sizes[: rank.value], _DTYPE_MX_TO_NP[dtype.value])
-    if array.size > LARGEST_ARRAY:
+    if array.size > LARGEST_ARRAY or array.dtype.kind == "V":  # NumPy has no bfloat16.
         raise Rejected
     data = ctypes.c_void_p(array.ctypes.data)
     check_call(_LIB.MXNDArraySyncCopyToCPU(handle, data, ctypes.c_size_t(array.size)))

@@ -92,6 +92,12 @@ def unique_slices_of_nothing(attrs, inputs, outputs):
     return inputs[0].size == 0 and inputs[0].ndim > 1 and attrs.get("axis", "None") != "None"
 
 
+@rule("Embedding")
+def table_wider_than_the_layer(attrs, inputs, outputs):
+    """An executor keeps the table's type. `Module` narrows it to float16, as the export does."""
+    return attrs.get("dtype") == "float16" and inputs[1].dtype in (np.float32, np.float64)
+
+
 @rule("Pad")
 def reflection_past_the_other_end(attrs, inputs, outputs):
     """MXNet forgets to check the last of five axes. With fixed sizes it is refused."""
