@@ -30,7 +30,8 @@ def guarded(g: "Emitter", draft: Draft, outputs: Sequence[Value], carrier: int) 
     if passed is not None:
         x = outputs[carrier]
         # Expanding by [1] changes nothing. A Reshape here would be merged with one before it.
-        by = passed if x.rank else g.emit("Slice", passed, passed, [1])[0]  # A scalar needs [].
+        # The Gather tells OpenVINO that the list has one item. A scalar needs an empty one.
+        (by,) = g.emit("Gather", passed, [0]) if x.rank else g.emit("Slice", passed, passed, [1])
         (results[carrier],) = g.emit("Expand", x, by, types=[(x.dtype, x.shape)])
     draft.place = place
     return results

@@ -131,16 +131,16 @@ def _inside_or_end(g: Builder, positions: Value, size: Size) -> Value:
 
 def _mean_distances(g: Builder, a: Value, b: Value, frame: int, side: int, shift: int) -> Value:
     """One displacement at a time, so that no value is larger than an input."""
-    b, (batch, channels, height, width) = _framed(g, b, frame), a.shape
-    ones = g.full([1, channels], 1, a.dtype)  # onnxruntime sums channels far faster in a MatMul.
-    sums = []
+    height, width = a.shape[2:]
+    # onnxruntime takes a mean along the last axis many times faster than along another.
+    a, b = g.move_axis(a, 1, -1), g.move_axis(_framed(g, b, frame), 1, -1)
+    means = []
     for row in range(side):
-        rows = g.narrow(b, 2, row * shift, height)
+        rows = g.narrow(b, 1, row * shift, height)
         for column in range(side):
-            distances = g.Abs(a - g.narrow(rows, 3, column * shift, width))
-            sums.append(g.MatMul(ones, g.reshape(distances, [batch, channels, height * width])))
-    y = g.reshape(g.concat(sums, 1), [batch, side * side, height, width])
-    return y / g.as_value(channels, y.dtype)
+            distances = g.Abs(a - g.narrow(rows, 2, column * shift, width))
+            means.append(g.reduce("ReduceMean", distances, [3]))
+    return g.stack(means, 1)
 
 
 def _shifted_runs(
