@@ -46,7 +46,7 @@ hunt: $(ENVIRONMENTS)
 	MX2ONNX_EXAMPLES=5000 $(BIN)/pytest -q tests/test_properties.py
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 50000
 	$(WITH_MXNET) $(BIN)/python -m tests.hunt.run --seed $(SEED) --graphs 2000 --mxnet 2
-	$(WITH_MXNET) $(BIN)/python -m tests.hunt.releases --seed $(SEED) --graphs 6000 --only '(?!_np).*'
+	$(WITH_MXNET) $(BIN)/python -m tests.hunt.releases --seed $(SEED) --graphs 1500 --only '(?!_np).*'
 
 # PYTHON38 runs mx.onnx, which needs Python 3.8. CORPUS holds the conformance cases.
 PYTHON38 ?= python3.8

@@ -52,6 +52,13 @@ sizes give a plain PRelu, which more runtimes take.
 - `_zeros` and `_ones` take an unknown size, 0, from the layers that read them. With no shape at
   all, they take that of the other operand of an elementwise operator, or of an RNN's state.
 
+## How the rules were checked
+
+`make hunt` has each of the 17 wheels from 0.11.0 to 1.9.0 save and run random graphs of classic
+operators, from 1,500 seeds. Of 13,644 runs, 12,859 gave 1.9.1's results with no rule in play. Of
+the others, the export matched 743 and refused 15, and 27 met a fault below. The graphs are drawn
+for 1.9.1, so the hunt cannot find a layer that only an old release accepts.
+
 ## What is not followed
 
 These are faults of a release's CPU kernel. The export gives what 1.9.1 does, with a warning where

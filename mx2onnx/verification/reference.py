@@ -118,9 +118,10 @@ class Reference:
         meant = [self.run(inputs, heads) for inputs in samples]
         self._restated = set()
         try:
-            as_saved = [self.run(inputs, heads) for inputs in samples]
-            is_same = all(
-                np.array_equal(a[h], b[h]) for a, b in zip(meant, as_saved) for h in heads
+            is_same = all(  # With no fallback, which would last.
+                np.array_equal(self._narrowed(head, array), values[head])
+                for inputs, values in zip(samples, meant)
+                for head, array in zip(values, self._run(inputs, list(values)))
             )
         except MXNetFailure:
             is_same = False
