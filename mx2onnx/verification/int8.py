@@ -15,7 +15,7 @@ from .evidence import Values
 from .outline import Outline
 from .report import Difference
 
-_LARGEST_STEPS, _TYPICAL_STEPS = 2, 0.5
+_LARGEST_STEPS, _TYPICAL_STEPS = 8, 0.5
 _SCALE_ERROR_ALLOWED = 0.005
 # For a file whose layers cannot be told apart: the share of an output's size that it may be off.
 _WHOLE_ERROR_ALLOWED = 0.05

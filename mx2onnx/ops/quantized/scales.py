@@ -21,10 +21,6 @@ _LARGEST_INT32 = 2.0**31 - 128  # As far as float32 can say it.
 OUTPUTS = ("output", "min_output", "max_output")
 
 
-def has_flag(attrs: Mapping[str, str], name: str) -> bool:
-    return attrs.get(name, "").strip().lower() in ("true", "1")
-
-
 class Range(NamedTuple):
     """A min and a max, each of the shape (1,). They are constant if the model is calibrated."""
 

@@ -5,7 +5,7 @@ A rule takes the attributes, the input arrays and MXNet's outputs, and is true f
 
 import functools
 
-from . import int8, non_finite, structure, values  # noqa: F401 (they add their rules)
+from . import non_finite, structure, values  # noqa: F401 (they add their rules)
 from .rules import RULES
 
 
