@@ -23,7 +23,8 @@ LEAST_TURNS = 3
 
 class Cost(NamedTuple):
     seconds: float  # The least CPU time of a run.
-    megabytes: float  # How far loading and running the model raised the peak resident size.
+    megabytes: float  # The peak resident size of the process.
+    growth: float  # The megabytes of it that loading and running the model added.
 
 
 def in_onnxruntime(inputs, model):
@@ -120,7 +121,7 @@ def serve(runtime, inputs, *files):
         while (start := time.process_time()) < end:
             next(runs)
             best = min(best, time.process_time() - start)
-        print(json.dumps([best, peak_megabytes() - idle]), flush=True)
+        print(json.dumps([best, peak_megabytes(), peak_megabytes() - idle]), flush=True)
 
 
 if __name__ == "__main__":

@@ -116,4 +116,10 @@ LAYERS = [
         NMS,
         detections(8, 6000, 80),
     ),
+    Layer(
+        "`box_nms`, by class: 32 × 1,000 boxes, the best 400",
+        "_contrib_box_nms",
+        {**NMS, "topk": 400},
+        detections(32, 1000, 20),
+    ),
 ]

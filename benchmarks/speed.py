@@ -139,7 +139,7 @@ def time_layers(options):
             continue
         with folder_for(f"layer-{index}", options) as folder:
             costs = Trial(folder, layer.save(folder), layer.inputs(), options).time(seconds=4)
-        memory = [f"{costs[side].megabytes:,.0f} MB" for side in (OURS, MXNET)]
+        memory = [f"{costs[x].megabytes:,.0f} MB (+{costs[x].growth:,.0f})" for x in (OURS, MXNET)]
         rows.append([*row(layer.title, costs), *memory])
     table(["Layer", "Ours", "`mx.onnx`'s", "MXNet", "Our memory", "MXNet's"], rows)
 

@@ -12,7 +12,7 @@ _TOLERANCE = 3e-6
 
 
 def fuse_hard_sigmoids(model: OnnxModel) -> None:
-    """Clip(x + 3, 0, 6) / 6  ->  HardSigmoid(x), and likewise for any other shift and limit
+    """Clip(x + 3, 0, 6) / 6  ->  HardSigmoid(x), and likewise for other shifts and limits
 
     A hard swish becomes x * HardSigmoid(x), whether it scales before or after the product. That
     is faster than HardSwish in onnxruntime, and runtimes that have such a kernel find the pair.
@@ -24,7 +24,8 @@ def fuse_hard_sigmoids(model: OnnxModel) -> None:
             continue
         x, offset = _operand_and_number(shift)
         low, high = (_number(bound) for bound in clip.operands[1:])
-        if low != 0 or not 0 < high < math.inf or not math.isfinite(offset):
+        # A larger shift would cancel digits if it came after the scale.
+        if low != 0 or not 0 < high < math.inf or not abs(offset) <= high:
             continue
         scale, factor = _scaling_after(graph, clip.output, high)
         if scale is None or x.shape != clip.output.shape:

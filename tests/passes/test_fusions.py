@@ -65,13 +65,20 @@ def test_upsampling(first, attrs, count):
         (lambda g, x: g.Clip(x + 3, 0, 6) / 5, "Add Clip Div"),
         (lambda g, x: g.Clip(x + 3, 0, 6) * 0.167, "Add Clip Mul"),
         (lambda g, x: g.Clip(x + 3, 1, 6) / 6, "Add Clip Div"),
-        (lambda g, x: 6 / g.Clip(x + 30, 0, 6), "Add Clip Div"),
+        (lambda g, x: 6 / g.Clip(x + 6, 0, 6), "Add Clip Div"),
+        (lambda g, x: g.Clip(x + 1000, 0, 6) / 6, "Add Clip Div"),
         (lambda g, x: g.Clip(x + g.constant(3.0, name="learned"), 0, 6) / 6, "Add Clip Div"),
         (lambda g, x: g.Clip(x + 3, 0, 6) * g.Clip(x + 3, 0, 6) / 6, "Add Clip Mul Div"),
     ],
 )
 def test_hard_sigmoids(build, left):
     assert operators_after(fuse_hard_sigmoids, build, floats(4, 9, low=-5, high=5)) == left.split()
+
+
+def test_a_hard_sigmoid_keeps_nan_and_infinity():
+    x = np.tile(np.float32([np.nan, np.inf, -np.inf, -3, 3]), 8)
+    left = operators_after(fuse_hard_sigmoids, lambda g, x: g.Clip(x + 3, 0, 6) / 6, x)
+    assert left == ["HardSigmoid"]
 
 
 def test_a_fusion_inside_a_loop():
