@@ -89,6 +89,12 @@ def singular_triangle(attrs, inputs, outputs):
     return (np.diagonal(inputs[0], axis1=-2, axis2=-1) == 0).any()
 
 
+@rule("_random_pdf_.*negative_binomial")
+def negative_count_in_float16(attrs, inputs, outputs):
+    """It has no density. Near the poles of gamma, MXNet's rounding of `x + limit` decides."""
+    return inputs[0].dtype == np.float16 and (inputs[0] < 0).any()
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
