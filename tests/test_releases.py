@@ -249,3 +249,11 @@ def test_the_first_name_of_a_softmax_activations_mode(mxnet_result):
     x = floats(2, 3, 2, 2)
     expected = mxnet_result("SoftmaxActivation", x, mode="channel")
     saved_before_0_9("SoftmaxActivation", x, type="channel").check(expected)
+
+
+def test_int8_steps_up_to_1_5(check_case):
+    calibration = {"min_calib_range": -2, "max_calib_range": 2, "out_type": "int8"}
+    quantized = layer("_contrib_quantize_v2", floats(40), **calibration)
+    case = saved_by("1.5.1", "_contrib_dequantize", *(quantized[i] for i in range(3)))
+    result = check_case(case, mxnet="1.5.1", last_opset=27)
+    assert any("127 or 255 steps" in text for text in result.warnings)

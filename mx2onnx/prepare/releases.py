@@ -274,6 +274,14 @@ RULES = (
         name="nan_wins",
     ),
     Rule(
+        "_contrib_quantize_v2 _contrib_dequantize",
+        first=None,
+        last="1.5.1",
+        meaning="an int8 layer's range spans 127 or 255 steps, and not 127.5 or 255.5",
+        restate=restating.always,
+        name="whole_levels",
+    ),
+    Rule(
         "_npi_mean _np_prod _npi_prod",
         first=None,
         last="1.9.1",

@@ -14,6 +14,7 @@ from .scales import (
     Range,
     Scaled,
     largest_magnitude,
+    levels_of,
     need_type,
     quantize,
     scale_for,
@@ -40,7 +41,7 @@ def quantize_v1(
 ) -> list[Value]:
     need_type(x, FLOAT32)
     dtype, bounds = DType(out_type), Range.checked(g, low, high)
-    values = quantize(g, x, bounds.scale(g, dtype, WHOLE_LEVELS), dtype)
+    values = quantize(g, x, scale_for(g, bounds.extent(g), WHOLE_LEVELS[dtype]), dtype)
     return [values, *(bounds if dtype == UINT8 else Range.around_zero(g, bounds.extent(g)))]
 
 
@@ -63,7 +64,7 @@ def quantize_v2(
     if x.dtype != FLOAT32:
         if x.dtype != dtype:
             raise ExportError(f"it is given {x.dtype}, and writes {dtype}. Give it float32.")
-        own = Range.calibrated(g, 0 if dtype == UINT8 else -LEVELS[INT8], LEVELS[dtype])
+        own = Range.calibrated(g, 0 if dtype == UINT8 else -levels_of(g, INT8), levels_of(g, dtype))
         return [x, *(bounds or own or ())]
     if dtype == INT8:
         bounds = Range.around_zero(g, bounds.extent(g) if bounds else largest_magnitude(g, x))

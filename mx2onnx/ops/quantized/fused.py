@@ -23,12 +23,12 @@ from .scales import (
     FLOAT32,
     INT8,
     INT32,
-    LEVELS,
     OUTPUTS,
     UINT8,
     Quantized,
     Range,
     Scaled,
+    levels_of,
     need_inputs,
     need_type,
     ranges_in,
@@ -102,7 +102,7 @@ def _rounded_weight(
     need_type(weight, FLOAT32, what="its weight")
     extents = g.map_rows(row_extents, weight) * g.Abs(factors)
     extent = g.reduce("ReduceMax", extents, [0])
-    scale = scale_for(g, extents if per_channel else extent, LEVELS[INT8])
+    scale = scale_for(g, extents if per_channel else extent, levels_of(g, INT8))
     if per_channel and bias is not None and x.scale.is_constant:
         scale = g.Min(scale, 2.0**30 / g.Abs(bias) / x.scale)  # So that the bias fits int32.
     values = g.map_rows(_rounded_rows, weight, factors, scale)

@@ -12,13 +12,13 @@ from .scales import (
     FLOAT32,
     INT8,
     INT32,
-    LEVELS,
     OUTPUTS,
     UINT8,
     Quantized,
     Range,
     Scaled,
     in_range,
+    levels_of,
     need_inputs,
     need_type,
     product_range,
@@ -110,7 +110,7 @@ def fully_connected(
     x, w, b = _operands(g, [data, weight, *others], no_bias, num_hidden)
     bias = None
     if b is not None:
-        factor = x.scaled(g).scale * w.scaled(g).scale * b.range.extent(g) / LEVELS[INT8]
+        factor = x.scaled(g).scale * w.scaled(g).scale * b.range.extent(g) / levels_of(g, INT8)
         bias = truncate(g, g.cast(b.values, FLOAT32) * factor)
     sums = dense_sums(g, _unscaled(g, x), _unscaled(g, w), bias, num_hidden, flatten)
     return [to_int32(g, sums), *product_range(g, x, w)]

@@ -5,7 +5,7 @@ larger magnitude of the two counts, which is called the extent here. A scale is 
 integer levels to a real unit, as in MXNet's source. ONNX's scale is its reciprocal.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,8 @@ class Range(NamedTuple):
     def extent(self, g: Builder) -> Value:
         return g.reshape(g.Max(g.Abs(self.low), g.Abs(self.high)), [])
 
-    def scale(self, g: Builder, dtype: DType, levels: Mapping[DType, float] = LEVELS) -> Value:
-        return scale_for(g, self.extent(g), levels[dtype])
+    def scale(self, g: Builder, dtype: DType) -> Value:
+        return scale_for(g, self.extent(g), levels_of(g, dtype))
 
 
 class Scaled(NamedTuple):
@@ -121,6 +121,10 @@ def need_inputs(inputs: Sequence[Value], count: int) -> None:
 def ranges_in(g: Builder, bounds: Sequence[Value]) -> list[Range]:
     """From min, max, min, max and so on."""
     return [Range.checked(g, low, high) for low, high in zip(bounds[::2], bounds[1::2])]
+
+
+def levels_of(g: Builder, dtype: DType) -> float:
+    return (WHOLE_LEVELS if g.follows("whole_levels") else LEVELS)[dtype]
 
 
 def scale_for(g: Builder, extent: Value, levels: float) -> Value:
