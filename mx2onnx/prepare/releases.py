@@ -330,6 +330,14 @@ RULES = (
         name="time_first_attention",
     ),
     Rule(
+        "_sg_mkldnn_conv",
+        first=None,
+        last="1.9.1",
+        meaning="an activation such as GELU is applied to the int8 integers; the export warns",
+        today="agrees",
+        name="activates_integers",
+    ),
+    Rule(
         "GroupNorm",
         first="2.0.0",
         last=None,

@@ -198,7 +198,7 @@ def convolution(
     if is_capped and dtype == INT8:
         _warn_of_lost_negatives(g)
         warn_of_defect(g, "wraps around where this layer's result reaches the top of its range")
-    if is_8_bit and g.mxnet_version < (2,) and activation not in {"clip", *_SCALE_FREE}:
+    if is_8_bit and g.follows("activates_integers") and activation not in {"clip", *_SCALE_FREE}:
         warn_of_defect(g, f"applies {activation} to the integers, and not to the real values")
     ending = _Ending(
         activation, addend, sum_activation, calibrated, enable_float_output, dtype, is_capped
