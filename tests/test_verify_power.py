@@ -63,6 +63,14 @@ def test_only_tied_rows_may_change_places():
     assert share(0, 1, 2, 3, 5, 4, 6) == share(6, 0, 1, 2, 3, 4, 5) == 0
 
 
+def test_scores_that_all_tie_at_a_large_scale(verified):
+    net = Net()
+    scores = net.op("Flatten", "flat", net.op("sigmoid", "scores", net.var("data")))
+    best = net.op("topk", "best", scores, k=20, ret_typ="both")
+    places = net.op("negative", "places", [best[0], 1, 0])
+    assert verified(net, best, places, shapes=(1, 1, 8, 8), changes=[as_another_exporters]).ok
+
+
 def test_swapped_names(verified):
     net = Net()
     data = net.var("data")

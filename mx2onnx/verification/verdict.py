@@ -8,7 +8,7 @@ import numpy as np
 
 from ..prepare.releases import dotted, numbers
 from ..read.symbol import Entry
-from .evidence import Evidence
+from .evidence import Evidence, Observation
 from .overflow import doubts_about_mxnet, excuse_for
 from .pairing import Pair
 from .precision import HALF_NOTE, is_beyond_float16
@@ -37,6 +37,8 @@ def judge_file(
         may_overflow = pair.model.is_halved and observation.is_extra
         if may_overflow and is_beyond_float16(observation, evidence.observations[0]):
             continue
+        if observation.is_extra and _has_only_ties(pair, observation, evidence.observations[0]):
+            continue
         log.info("Comparing")
         trials.append(trial := Trial(pair, observation))
         if observation.is_extra:
@@ -58,6 +60,17 @@ def judge_file(
     else:
         _check_what_was_learned(pair, trials, report)
     _check_order(pair, report)
+
+
+def _has_only_ties(pair: Pair, extra: Observation, usual: Observation) -> bool:
+    """Among saturated scores any choice is right, and only the inner layers could show that."""
+    outline = pair.outline
+    return not pair.sees_inside and any(
+        head.layer in outline.ranked
+        and np.unique(extra.values[head]).tolist() == [1]
+        and says_something(outline, head, usual.values[head])
+        for head in outline.heads
+    )
 
 
 def _notes_on_casts(pair: Pair) -> list[str]:
