@@ -86,6 +86,8 @@ def load_mxnet(feed, symbol_path, params_path):
     names = symbol.list_arguments()
     if not arrays.keys() >= set(names):  # The labels of loss heads.
         shapes, _, _ = symbol.infer_shape(**{n: arrays[n].shape for n in names if n in arrays})
+        # A language model's label has the shape of its tokens, which MXNet cannot infer.
+        shapes = shapes or [next(iter(feed.values())).shape] * len(names)
         arrays.update({n: mx.nd.zeros(s) for n, s in zip(names, shapes) if n not in arrays})
     bind = symbol.bind if hasattr(symbol, "bind") else symbol._bind  # 2.0 made it private.
     executor = bind(
