@@ -45,7 +45,8 @@ def run_mnn(path):
         return MNN.expr.const(array, array.shape, MNN.expr.NCHW, kind)
 
     def run(feed):
-        results = model.forward([variable(feed[name]) for name in inputs])
+        variables = [variable(feed[name]) for name in inputs]
+        results = model.forward(variables)
         plain = [MNN.expr.convert(result, MNN.expr.NCHW) for result in results]
         return [np.array(result.read()) for result in plain]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ExportError, about_file
+from ..options import Preprocess
 from ..passes import OnnxModel
 from ..passes.onnx_model import Feed
 from ..sources.sample import read_sample
@@ -47,7 +48,7 @@ def for_file(model: OnnxModel, inputs: Inputs) -> Inputs:
 
 def _is_only_wider(feed: Feed) -> bool:
     """Such an input takes whatever the model does, at any scale."""
-    return feed.dtype.itemsize >= 4 and feed.steps == type(feed.steps)()
+    return feed.dtype.itemsize >= 4 and feed.steps == Preprocess()
 
 
 def _seeded(sample: Sample, feeds: Mapping[str, Feed]) -> Sample:
