@@ -8,6 +8,7 @@ import numpy as np
 from ..graph.ir import Graph
 from ..graph.shapes.sizes import product
 from . import Body, Builder, ExportError, Ints, ShapeError, Size, Value, register
+from .common.reductions import may_be_zero
 
 _Type: TypeAlias = tuple[np.dtype, list[Size | None]]
 
@@ -223,7 +224,9 @@ def _filled_up(g: Builder, rows: Value, count: int, row: Sequence[Size | None]) 
     if 0 in shape:  # To ONNX's Reshape, a 0 means "copy this axis".
         return g.full(shape, 0, rows.dtype)
     flat = g.Concat(g.Reshape(rows, [-1]), g.full([product(shape)], 0, rows.dtype), axis=0)
-    return g.with_shape(g.Reshape(g.Slice(flat, [0], [product(shape)], [0]), shape), shape)
+    kept = g.Slice(flat, [0], [product(shape)], [0])
+    allowzero = 1 if g.opset >= 14 and any(map(may_be_zero, shape)) else None
+    return g.with_shape(g.Reshape(kept, shape, allowzero=allowzero), shape)
 
 
 @register("_cond", "_npx_cond")

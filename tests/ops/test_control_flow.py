@@ -307,3 +307,12 @@ def test_while_whose_rows_are_empty(check_case):
     locs = {"cond_input_locs": [0], "func_input_locs": [0], "func_var_locs": [0]}
     heads = control("_while_loop", subgraphs, ["x"], num_out_data=1, max_iterations=3, **locs)
     assert check_case(case_of(heads, x=np.float32([1, 2]))).outputs[0].shape == (3, 0)
+
+
+def test_while_whose_rows_are_empty_at_run_time(check_case):
+    nothing = node("_split_v2", "i", indices=(0, 2), axis=0)
+    subgraphs = [graph(below("i", 100)), graph((nothing, 1), add("i", "i"))]
+    locs = {"cond_input_locs": [0], "func_input_locs": [0], "func_var_locs": [0]}
+    heads = control("_while_loop", subgraphs, ["x"], num_out_data=1, max_iterations=3, **locs)
+    case = case_of(heads, x=np.float32([1, 2]))
+    case.check(check_case(case, dynamic=False).outputs, dynamic=True)
