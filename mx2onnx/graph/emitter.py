@@ -25,6 +25,8 @@ Rewrite: TypeAlias = Callable[..., Any]
 REWRITES: dict[str, Rewrite] = {}
 
 _LARGEST_SHARED_LITERAL = 1024
+# Passes put a Cast in front of an input, whose sizes it therefore must not measure.
+_KEPT_IF_EMPTY = ("Cast", "ConstantOfShape")
 
 
 class Emitter:
@@ -230,7 +232,7 @@ class Emitter:
         if all(0 in (shape or ()) and _is_fixed(shape) for _, shape in inferred):
             # Runtimes differ on empty tensors, and there is nothing to compute.
             return tuple(self.constant(np.empty(s, dtype)) for dtype, s in inferred)
-        if is_pure and node.op != "ConstantOfShape" and all(_is_empty(*t) for t in inferred):
+        if is_pure and node.op not in _KEPT_IF_EMPTY and all(_is_empty(*t) for t in inferred):
             # The same, where the other sizes are dynamic.
             return tuple(self.ConstantOfShape(s, value=np.zeros(1, dtype)) for dtype, s in inferred)
 

@@ -122,3 +122,9 @@ def test_dropouts_are_neither_folded_nor_merged(make_case):
 
 def test_softsign_of_large_integers(roundtrip):
     roundtrip("softsign", np.int32([-(2**31), 2**30, 3]))
+
+
+def test_an_empty_uint8_input_is_cast_on_entry(make_case):
+    case = make_case("LeakyReLU", np.zeros((3, 0), np.uint8), numpy=True)
+    (result,) = case.run(dynamic=True).outputs
+    assert (result.dtype, result.shape) == (np.float32, (3, 0))

@@ -95,6 +95,12 @@ def negative_count_in_float16(attrs, inputs, outputs):
     return inputs[0].dtype == np.float16 and (inputs[0] < 0).any()
 
 
+@rule("LeakyReLU")
+def no_integers_to_reject(attrs, inputs, outputs):
+    """MXNet takes only floats, but skips that check for an empty input."""
+    return inputs[0].dtype.kind != "f"
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
