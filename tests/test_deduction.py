@@ -113,7 +113,7 @@ def test_sizes_that_are_meant_to_be_fixed_get_no_warning():
     net = Net()
     features = net.conv("conv", net.var("data"), 3, 4)
     net.op("ROIPooling", "rois", features, net.var("boxes"), pooled_size=(7, 7), spatial_scale=1)
-    inputs_of(net, {"data": ("N", 3, "H", "W"), "boxes": ("R", 5)})
+    inputs_of(net, {"data": ("N", 3, "H", "W"), "boxes": ("N", 5)})
 
 
 def refusal_of(net):

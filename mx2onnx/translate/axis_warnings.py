@@ -9,10 +9,10 @@ from ..read.symbol import Entry, Layer, walk
 from .attempt import Attempt
 
 _IMAGE_RANK = 4
-# Layers with one of these attributes state their result's size. Adaptive pooling does too, but
-# its purpose is to give one size for every image.
+# Layers with one of these attributes state their result's size.
 _SIZE_ATTRIBUTES = ("height", "h_w", "target_shape", "size")
-_ADAPTIVE_POOLING = "_contrib_AdaptiveAvgPooling2D"
+# So do adaptive pooling and the pooling of regions, but one size for all is their purpose.
+_POOLED_SIZE_ATTRIBUTES = ("output_size", "pooled_size")
 
 
 def axis_warnings(plan: Plan, attempt: Attempt, heads: Sequence[Entry]) -> list[str]:
@@ -52,7 +52,7 @@ def _fixed_results(attempt: Attempt, heads: Sequence[Entry]) -> Iterator[str]:
             continue
         result = attempt.results[culprit][0]
         for source in walk([Entry(culprit, 0)]):
-            # Crops of regions have another first axis, and are meant to have one size.
+            # With another first axis it is no map of the image: it may be a mask for each box.
             if source.is_variable and images.get(source.name, ())[:1] == result.shape[:1]:
                 yield (
                     f"{culprit.place} gives {list(result.shape)} whatever the size of the image "
@@ -68,9 +68,11 @@ def _size_setter(attempt: Attempt, head: Entry) -> Layer | None:
     while pending:
         entry = pending.pop()
         layer = entry.layer
-        if layer in seen or layer.is_variable or layer.op == _ADAPTIVE_POOLING:
+        if layer in seen or layer.is_variable:
             continue
         seen.add(layer)
+        if any(attempt.steps[layer].arguments.get(name) for name in _POOLED_SIZE_ATTRIBUTES):
+            continue
         result = attempt.value_of(entry)
         if result.is_constant or not _is_fixed_map(result):
             continue
