@@ -101,6 +101,13 @@ def no_integers_to_reject(attrs, inputs, outputs):
     return inputs[0].dtype.kind != "f"
 
 
+@rule("L2Normalization")
+def squares_past_float16(attrs, inputs, outputs):
+    """MXNet's sum overflows, so its result is all 0. The file gives the true one."""
+    is_half = inputs[0].dtype == np.float16
+    return is_half and np.nansum(inputs[0].astype("f8") ** 2) > np.finfo(np.float16).max
+
+
 @rule("Dropout")
 def samples(attrs, inputs, outputs):
     return attrs.get("mode") == "always"
