@@ -80,7 +80,8 @@ def partial_product_out_of_range(attrs, inputs, outputs):
     if inputs[0].dtype.kind != "f":
         return False
     factors = np.abs(inputs[0][np.isfinite(inputs[0])].astype("f8"))
-    return np.log(np.maximum(factors, 1)).sum() > 60 * outputs[0].size
+    reach = 11 if inputs[0].dtype == np.float16 else 60  # As a natural logarithm.
+    return np.log(np.maximum(factors, 1)).sum() > reach * outputs[0].size
 
 
 @rule("_linalg_trsm")
