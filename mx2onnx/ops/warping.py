@@ -8,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from . import Builder, ExportError, Ints, Value, register
+from .common.reductions import need_values
 
 
 @register("BilinearSampler", outputs=("output",))
 def bilinear_sampler(g: Builder, x: Value, grid: Value) -> Value:
     g.need_rank(x, 4)
     g.need_shape(grid, [x.shape[0], 2, None, None], "its grid")
+    need_values(x, x.shape[2] * x.shape[3])
     return g.GridSample(x, g.move_axis(grid, 1, -1), align_corners=1)
 
 

@@ -31,3 +31,7 @@ def test_spatial_transformer(roundtrip):
 def test_misfits(refused):
     refused("target_shape", "GridGenerator", floats(2, 6), transform_type="affine")
     refused("its grid", "BilinearSampler", floats(1, 1, 2, 2), floats(1, 3, 2, 2))
+
+
+def test_sampling_an_empty_image_is_refused(refused):
+    refused("no values", "BilinearSampler", floats(1, 2, 0, 2), floats(1, 2, 2, 1), numpy=True)

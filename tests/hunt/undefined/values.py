@@ -49,11 +49,11 @@ def first_operand_of_higher_rank(attrs, inputs, outputs):
     return inputs[0].ndim > inputs[1].ndim
 
 
-@rule("_npi_tensorinv")
+@rule("_npi_tensor(inv|solve)")
 def nearly_singular_tensor(attrs, inputs, outputs):
     """Its inverse is made of rounding errors."""
     side = round(inputs[0].size ** 0.5)
-    is_finite = np.isfinite(inputs[0]).all()
+    is_finite = np.isfinite(inputs[0]).all() and side * side == inputs[0].size
     return side and is_finite and np.linalg.cond(inputs[0].reshape(side, side)) > 1e3
 
 
@@ -107,6 +107,20 @@ def squares_past_float16(attrs, inputs, outputs):
     """MXNet's sum overflows, so its result is all 0. The file gives the true one."""
     is_half = inputs[0].dtype == np.float16
     return is_half and np.nansum(inputs[0].astype("f8") ** 2) > np.finfo(np.float16).max
+
+
+@rule("_npi_unique")
+def values_that_nearly_tie(attrs, inputs, outputs):
+    """Which of them are equal hangs on the last digit of the operator that computed them."""
+    values = np.unique(inputs[0][np.isfinite(inputs[0])]).astype("f8")
+    return inputs[0].dtype.kind == "f" and np.isclose(values[1:], values[:-1], 1e-6, 0).any()
+
+
+@rule("sigmoid|_npx_sigmoid|Activation|LogisticRegressionOutput")
+def nothing_but_the_tail_of_a_sigmoid(attrs, inputs, outputs):
+    """The converter states its absolute error of 1e-7, and nothing else sets the scale."""
+    is_sigmoid = attrs.get("act_type", "sigmoid") == "sigmoid"
+    return is_sigmoid and outputs[0].any() and outputs[0].max() < 1e-3
 
 
 @rule("Dropout")
