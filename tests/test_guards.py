@@ -32,7 +32,6 @@ DEMANDS = [
     ("im2col", {"kernel": (3, 3)}, [(1, 1, 3, 3)], [(1, 1, 2, 3)]),
     ("UpSampling", NEAREST, [(1, 1, 2, 2), IMAGE], [(1, 1, 2, 2), (1, 1, 3, 3)]),
     ("Pad", REFLECT, [(1, 1, 3, 3)], [(1, 1, 2, 3)]),
-    ("diag", {"k": 2}, [(3, 3)], [(3, 2)]),
     ("_linalg_extractdiag", {"offset": -2}, [(3, 3)], [(2, 2)]),
     ("_linalg_maketrian", {}, [(6,)], [(7,)]),
     ("_linalg_det", {}, [(3, 3)], [(2, 3)]),
@@ -104,3 +103,15 @@ def test_what_onnx_checks_by_itself_gets_no_more_nodes():
     net = model_of("Concat", {"dim": 1}, 2)
     model = mx2onnx.convert(net.json(), {}, {"x0": ("N", 2), "x1": ("M", 3)})
     assert [node.op_type for node in model.graph.node] == ["Concat"]
+
+
+def test_a_later_convolution_that_needs_more_makes_a_check_needless():
+    net = Net()
+    pooled = net.op("Pooling", "pool", net.var("data"), pooling_convention="full", **POOL)
+    net.conv("conv", pooled, 1, 2)
+    model = mx2onnx.convert(net.json(), net.params, ("N", 1, "H", "W"))
+    assert not any("size_check" in node.name for node in model.graph.node)
+    assert run(model, data=floats(1, 1, 6, 6))[0].shape == (1, 2, 1, 1)
+    for height in range(1, 6):
+        with pytest.raises(RuntimeFailure):
+            run(model, data=floats(1, 1, height, 6))

@@ -26,13 +26,13 @@ def guarded(g: "Emitter", draft: Draft, outputs: Sequence[Value], carrier: int) 
             # Reshaping [1] to [1] gives [1] again. Reshaping [2] to [2] fails.
             wanted = g.Where(holds, g.constant([1]) if passed is None else passed, [2])
             (passed,) = g.emit("Reshape", wanted, wanted, types=[(wanted.dtype, [1])])
+            passed = g.Gather(passed, [0])  # Or OpenVINO would not know that it has one item.
     results = list(outputs)
     if passed is not None:
         x = outputs[carrier]
         # Expanding by [1] changes nothing. A Reshape here would be merged with one before it.
-        # The Gather tells OpenVINO that the list has one item. A scalar needs an empty one.
-        (by,) = g.emit("Gather", passed, [0]) if x.rank else g.emit("Slice", passed, passed, [1])
-        (results[carrier],) = g.emit("Expand", x, by, types=[(x.dtype, x.shape)])
+        (expanded,) = g.emit("Expand", x, passed, types=[(x.dtype, x.shape or (1,))])
+        results[carrier] = expanded if x.rank else g.emit("Gather", expanded, 0)[0]
     draft.place = place
     return results
 
@@ -41,7 +41,10 @@ def _conditions(g: "Emitter", draft: Draft, outputs: Sequence[Value]) -> Iterato
     """Each comes with `draft.place` set to the name that its guard's nodes get."""
     if len(draft.scopes) == 1:
         yield from _shared_axes(g, draft)
-    for demand in distinct(_unenforced(draft.scopes[-1].demands, outputs)):
+    scope = draft.scopes[-1]
+    live = nodes_behind(outputs) if scope.demands else set()
+    nodes = [node for node in scope.nodes if node in live and not node.domain]
+    for demand in distinct(_unenforced(scope.demands, nodes), _demands_of_convolutions(nodes)):
         draft.place = Place(f"{demand.place.node}_size_check", demand.place.op)
         size, other = g.as_value([demand.size]), g.as_value([demand.other])
         yield g.Equal(size, other) if demand.is_exact else g.Not(g.Less(size, other))
@@ -57,18 +60,31 @@ def _shared_axes(g: "Emitter", draft: Draft) -> Iterator[Value]:
                 yield g.Equal(g.Gather(g.Shape(value), [axis]), g.as_value([size]))
 
 
-def _unenforced(demands: Sequence[Demand], outputs: Sequence[Value]) -> list[Demand]:
+def _unenforced(demands: Sequence[Demand], nodes: Sequence[Node]) -> list[Demand]:
     """Leave out the equalities that a node of the same layer checks anyway."""
     layers = {demand.place.node for demand in demands if demand.is_exact}
     checked = {
         (node.layer, difference)
-        for node in (nodes_behind(outputs) if layers else ())
-        if node.layer in layers and not node.domain
+        for node in nodes
+        if node.layer in layers
         for a, b in _sizes_compared_by(node)
         for difference in (a - b, b - a)
     }
     enforced = {d.surplus for d in demands if (d.place.node, d.surplus) in checked and d.is_exact}
     return [d for d in demands if not (d.is_exact and {d.surplus, -d.surplus} & enforced)]
+
+
+def _demands_of_convolutions(nodes: Sequence[Node]) -> Iterator[Demand]:
+    """Conv fails by itself on an input that is smaller than its kernel."""
+    for node in nodes:
+        if node.op == "Conv":
+            sizes, kernel = (value.shape[2:] for value in node.operands[:2])
+            pads = node.attrs.get("pads", [0] * 2 * len(sizes))
+            dilations = node.attrs.get("dilations", [1] * len(sizes))
+            for axis, size in enumerate(sizes):
+                reach = dilations[axis] * (kernel[axis] - 1) + 1
+                padded = size + pads[axis] + pads[axis + len(sizes)]
+                yield Demand(padded, reach, False, Place(node.layer, node.op))
 
 
 def _sizes_compared_by(node: Node) -> Iterator[tuple[Size, Size]]:

@@ -78,9 +78,6 @@ def diag_indices_from(g: Builder, x: Value) -> Value:
 def diag(g: Builder, x: Value, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     if x.rank == 1:
         return diagflat(g, x, k=k)
-    if k and not g.numpy_shapes:  # Only NumPy's rules allow an empty result.
-        crossed = x.shape[g.axis(x, axis2 if k > 0 else axis1)]
-        g.need_size(crossed, abs(k) + 1, f"{x} has no diagonal {k}. Give a larger input.")
     return numpy_diagonal(g, x, offset=k, axis1=axis1, axis2=axis2)
 
 

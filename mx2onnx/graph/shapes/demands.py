@@ -27,8 +27,8 @@ class Demand:
         return {*symbols_in(self.size), *symbols_in(self.other)}
 
 
-def distinct(demands: Iterable[Demand]) -> list[Demand]:
-    """Leave out those that always hold, or that others imply.
+def distinct(demands: Iterable[Demand], checked: Iterable[Demand]) -> list[Demand]:
+    """Leave out those that always hold, or that others imply, such as the `checked` ones.
 
     Five poolings each demand that a formula in H is at least 2. That becomes H >= 32.
     """
@@ -42,6 +42,12 @@ def distinct(demands: Iterable[Demand]) -> list[Demand]:
             key = demand.surplus - _constant_term(demand.surplus)
             if key not in kept or demand.surplus < kept[key].surplus:
                 kept[key] = demand
+    for harder in checked:
+        if kept and bounds(harder.surplus)[0] < 0:
+            surplus = _solved(harder).surplus
+            key = surplus - _constant_term(surplus)
+            if key in kept and surplus < kept[key].surplus:
+                del kept[key]
     return [demand for demand in kept.values() if demand.is_exact or bounds(demand.surplus)[0] < 0]
 
 
