@@ -156,3 +156,10 @@ def test_the_work_grows_with_the_inputs_and_not_with_their_square(monkeypatch, j
         assert inputs_of(net) == {f"x{i}": ["N", 2 + i] for i in range(inputs)}
         counts.append(len(calls))
     assert counts[1] < 15 * counts[0]
+
+
+def test_a_cast_input_gets_a_warning_if_no_weight_shows_the_models_type():
+    net = Net()
+    net.op("elemwise_add", "sum", net.var("a"), net.var("b"))
+    with pytest.warns(mx2onnx.ExportWarning, match="'a' is cast to float32 first"):
+        mx2onnx.convert(net.json(), {}, [(2,), (2,)], dtypes={"a": "uint8", "b": "float32"})

@@ -35,7 +35,15 @@ def with_fitting_types(plan: Plan, layers: Sequence[Layer] | None = None) -> tup
         return fitted, attempt
     own = {name: retried.types[name].dtype for name in narrow}
     options = dataclasses.replace(plan.options, model_dtypes={**plan.options.model_dtypes, **own})
-    return dataclasses.replace(free, options=options), retried
+    warnings = list(free.warnings)
+    if not plan.weights:  # Nothing then shows that the model was made for the other type.
+        warnings += [
+            f"The layers cannot be exported for {plan.dtypes[name]}, so {name!r} is cast to "
+            f"{dtype} first. If MXNet ran them on {plan.dtypes[name]}, its results may differ."
+            for name, dtype in own.items()
+            if dtype != plan.dtypes[name]
+        ]
+    return dataclasses.replace(free, options=options, warnings=warnings), retried
 
 
 def _may_be_cast(plan: Plan, name: str) -> bool:
