@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from models import Net, assert_same, run
+from proving import needs_mxnet
 
 from mx2onnx.testing import Case, floats
 
@@ -192,6 +193,7 @@ def test_inner_results_stay_as_mxnet_has_them(check_case):
     check_case(net.case(last, net.weights), dynamic=DYNAMIC)
 
 
+@needs_mxnet
 def test_verify_sees_the_layers_that_are_batch_first(verified):
     def damage(model):
         (bias,) = (x for x in model.graph.initializer if x.name == "second_ffn_bias")
