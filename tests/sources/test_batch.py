@@ -18,6 +18,8 @@ from packing import mark_of, model_files, put, tar_of, zip_of
 
 import mx2onnx
 
+# The threads are those of pytest and of earlier tests. The command has none when it forks.
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 needs_mxnet = pytest.mark.skipif(
     not os.environ.get("MX2ONNX_MXNET_PYTHON"), reason="it compares with MXNet itself"
 )
