@@ -30,6 +30,8 @@ PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
 VALUES_SHOWN = 4
 # MXNet's int8 results depend on the CPU. These are recorded once, in an emulator, and then kept.
 EMULATED = {"emulated 1": 1, "emulated 2": 2}
+# The same kernels on every recent CPU. With AVX-512 and VNNI, MXNet's int8 LSTM fails to start.
+AVX2_KERNELS = {"DNNL_MAX_CPU_ISA": "AVX2"}
 
 
 def cached_wheel(release):
@@ -54,7 +56,7 @@ def has_mxnet(release):
 
 @functools.cache
 def live_mxnet(release):
-    return RemoteMXNet(_home_of(release)) if has_mxnet(release) else None
+    return RemoteMXNet(_home_of(release), settings=AVX2_KERNELS) if has_mxnet(release) else None
 
 
 @functools.cache
