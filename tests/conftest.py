@@ -4,7 +4,7 @@ import sys
 import pytest
 from models import newest_runnable_opset
 from proving import shared_mxnet, verified  # noqa: F401 (fixtures)
-from recording import EMULATED, Recordings, has_mxnet
+from recording import ON_ONE_CPU, Recordings, has_mxnet
 
 from mx2onnx.cli import main
 from mx2onnx.errors import ConverterError, ExportError, OpsetError
@@ -110,7 +110,7 @@ def check_case(recordings):
 def make_case():
     def make(op, /, *inputs, outputs=1, mxnet=1, numpy=None, attrs=None, **more_attrs):
         """`numpy` selects NumPy's shape rules, as operators named `_np...` do by themselves."""
-        graph_attrs = {"mxnet_version": VERSIONS[EMULATED.get(mxnet, mxnet)]}
+        graph_attrs = {"mxnet_version": VERSIONS[ON_ONE_CPU.get(mxnet, mxnet)]}
         if op.startswith("_np") if numpy is None else numpy:
             graph_attrs["is_np_shape"] = 1
         return Case.of_operator(op, inputs, {**(attrs or {}), **more_attrs}, outputs, graph_attrs)

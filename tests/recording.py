@@ -28,8 +28,8 @@ TESTS = Path(__file__).parent
 CACHE = cache_folder()  # The tests themselves are given an empty one.
 PYTHON_VARIABLES = {1: "MX2ONNX_MXNET_PYTHON", 2: "MX2ONNX_MXNET2_PYTHON"}
 VALUES_SHOWN = 4
-# MXNet's int8 results depend on the CPU. These are recorded once, in an emulator, and then kept.
-EMULATED = {"emulated 1": 1, "emulated 2": 2}
+# MXNet's int8 results depend on the CPU. These are recorded once on one kind, and then kept.
+ON_ONE_CPU = {"emulated 1": 1, "emulated 2": 2, "avx512 2": 2}
 # The same kernels on every recent CPU. With AVX-512 and VNNI, MXNet's int8 LSTM fails to start.
 AVX2_KERNELS = {"DNNL_MAX_CPU_ISA": "AVX2"}
 
@@ -60,10 +60,15 @@ def live_mxnet(release):
 
 
 @functools.cache
-def emulated_mxnet(release):
-    python = os.environ.get(PYTHON_VARIABLES[EMULATED[release]])
+def mxnet_on_one_cpu(label):
+    major = ON_ONE_CPU[label]
+    if label.startswith("avx512"):
+        if "avx512bw" not in Path("/proc/cpuinfo").read_text() or not has_mxnet(major):
+            pytest.fail(f"Recording needs MXNet {major}, on a CPU with AVX-512.")
+        return live_mxnet(major)
+    python = python_with_mxnet(major)
     if not python or not shutil.which("qemu-x86_64"):
-        pytest.fail(f"Recording needs qemu-x86_64, and {PYTHON_VARIABLES[EMULATED[release]]}.")
+        pytest.fail(f"Recording needs qemu-x86_64, and {PYTHON_VARIABLES[major]}.")
     return RemoteMXNet(TESTS / "emulated-python", settings={"MX2ONNX_EMULATED_PYTHON": python})
 
 
@@ -101,9 +106,9 @@ class Recordings:
             self.test_names[key] = _current_test_name()
         self.used_results.add(key)
         mxnet = live_mxnet(major)
-        if self.is_recording and major in EMULATED:
+        if self.is_recording and major in ON_ONE_CPU:
             if key not in self.results:
-                self.results[key] = _run(emulated_mxnet(major), symbol_json, arrays)
+                self.results[key] = _run(mxnet_on_one_cpu(major), symbol_json, arrays)
         elif self.is_recording:
             if mxnet is None:
                 pytest.fail(f"Recording needs MXNet {major}. Run `make record`.")

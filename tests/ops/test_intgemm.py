@@ -64,17 +64,18 @@ def exported(case, layout):
     return run(mx2onnx.convert(*arguments, shapes, dtypes=dtypes, intgemm_layout=layout), **inputs)
 
 
-def test_a_stored_weight_is_read_in_the_layout_that_is_given(make_case, mxnet_result):
-    """The emulated CPU has SSSE3."""
+@pytest.mark.parametrize("layout, mxnet", [("ssse3", "emulated 2"), ("avx512", "avx512 2")])
+def test_a_stored_weight_is_read_in_the_layout_that_is_given(
+    make_case, mxnet_result, layout, mxnet
+):
     x, plain = floats(3, 128), sparse(integers(16, 128)) // 2
-    (tiled,) = mxnet_result(PREPARE, plain, already_quantized=True, mxnet="emulated 2")
-    attrs = {"num_hidden": 16, "no_bias": True, "mxnet": "emulated 2"}
+    (tiled,) = mxnet_result(PREPARE, plain, already_quantized=True, mxnet=mxnet)
+    attrs = {"num_hidden": 16, "no_bias": True, "mxnet": mxnet}
     expected = mxnet_result(DENSE, x, weight(tiled), SCALING, **attrs)
-    for layout, matrix in (("ssse3", tiled), ("plain", plain)):
-        assert_same(
-            exported(make_case(DENSE, x, weight(matrix), SCALING, **attrs), layout), expected
-        )
-    assert_same(exported(make_case(PREPARE, plain, already_quantized=True), "ssse3"), [tiled])
+    for given, matrix in ((layout, tiled), ("plain", plain)):
+        case = make_case(DENSE, x, weight(matrix), SCALING, **attrs)
+        assert_same(exported(case, given), expected)
+    assert_same(exported(make_case(PREPARE, plain, already_quantized=True), layout), [tiled])
 
 
 def test_an_unknown_layout_is_refused(refused):

@@ -81,6 +81,12 @@ def test_fully_connected(roundtrip, dtype, no_bias):
     roundtrip("_contrib_quantized_fully_connected", *inputs, **attrs)
 
 
+def test_fully_connected_on_the_last_axis(roundtrip):
+    inputs = joined(quantized(3, 2, 6), stored(5, 6), stored(5, extent=2.0))
+    attrs = {"num_hidden": 5, "flatten": False, "outputs": 3, "mxnet": EXACT}
+    roundtrip("_contrib_quantized_fully_connected", *inputs, **attrs)
+
+
 def test_convolution_sums(roundtrip):
     inputs = joined(quantized(*SHAPE, dtype="uint8"), stored(6, 4, 3, 3))
     attrs = {"kernel": (3, 3), "pad": (1, 1), "stride": (2, 1), "num_filter": 6, "no_bias": True}
@@ -89,10 +95,12 @@ def test_convolution_sums(roundtrip):
 
 
 @BOTH_TYPES
-def test_convolution_means_the_float_layer(make_case, mxnet_result, dtype):
+@pytest.mark.parametrize("window", [{}, {"dilate": (2, 1), "pad": (0, 1)}, {"num_group": 2}])
+def test_convolution_means_the_float_layer(make_case, mxnet_result, dtype, window):
     """MXNet's CPU kernel has the wrong range and bias, so its float convolution is the measure."""
-    tensors = [quantized(*SHAPE, dtype=dtype), stored(6, 4, 3, 3), stored(6, extent=9.0)]
-    attrs = {"kernel": (3, 3), "num_filter": 6}
+    filters = stored(6, 4 // window.get("num_group", 1), 3, 3)
+    tensors = [quantized(*SHAPE, dtype=dtype), filters, stored(6, extent=9.0)]
+    attrs = {"kernel": (3, 3), "num_filter": 6, **window}
     sums = three_outputs("_contrib_quantized_conv", *joined(*tensors), **attrs)
     (got,) = (
         make_case("_contrib_dequantize", *three_outputs("_contrib_requantize", *sums)).run().outputs
@@ -108,6 +116,7 @@ def test_convolution_means_the_float_layer(make_case, mxnet_result, dtype):
     [
         {"kernel": (2, 2), "stride": (2, 2), "pooling_convention": "full"},
         {"kernel": (3, 3), "pad": (1, 1), "pool_type": "avg"},
+        {"kernel": (3, 3), "pad": (1, 1), "pool_type": "avg", "count_include_pad": False},
         {"kernel": (2, 2), "pool_type": "avg"},
         {"kernel": (1, 1), "global_pool": True, "pool_type": "avg"},
     ],
@@ -151,10 +160,11 @@ def test_concat(roundtrip, dtypes):
 
 
 @BOTH_TYPES
-def test_batch_norm(roundtrip, dtype):
+@pytest.mark.parametrize("eps", [{}, {"eps": 0.3}])
+def test_batch_norm(roundtrip, dtype, eps):
     x, *ranges = quantized(*SHAPE, dtype=dtype)
     vectors = [weight(floats(4, low=0.5, seed=seed)) for seed in range(4)]
-    attrs = {**calibration(-4.0, 5.0), "outputs": 3, "mxnet": EXACT}
+    attrs = {**calibration(-4.0, 5.0), **eps, "outputs": 3, "mxnet": EXACT}
     result = roundtrip("_contrib_quantized_batch_norm", x, *vectors, *ranges, **attrs)
     assert "in spite of `fix_gamma`" in result.warnings[0]
 
