@@ -1,4 +1,4 @@
-"""`verify` on fused and int8 models, against real MXNet on this CPU, whichever it is."""
+"""`verify` on fused and int8 models, against real MXNet, held to its AVX2 kernels."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from quantizing import bounds, deployed, integers, named, three_outputs, weights_of
+from quantizing import bounds, calibration, deployed, integers, named, three_outputs, weights_of
 from recording import has_mxnet, live_mxnet
 
 import mx2onnx
@@ -113,6 +113,16 @@ def test_a_layer_that_mxnet_saturates_is_not_blamed(verified):
     )
     report = verified(case, mxnet=2)
     assert not report.failed
+    assert report.ok or "its sums saturate on this CPU" in report.obstacle
+
+
+@pytest.mark.parametrize("switch", [{}, {"quantized": True}])
+def test_an_lstm_that_mxnet_saturates_is_not_blamed(verified, switch):
+    x, *form = three_outputs("_contrib_quantize_asym", floats(5, 3, 16), **calibration(-0.6, 1.3))
+    parameters = weight(floats(4 * 16 * (16 + 16 + 2), low=-0.5, high=0.5))
+    inputs = x, parameters, floats(1, 3, 16), floats(1, 3, 16, seed=1), *form
+    attrs = {"mode": "lstm", "state_size": 16, "num_layers": 1, **switch}
+    report = verified(Case.of_operator("_contrib_quantized_rnn", inputs, attrs))
     assert report.ok or "its sums saturate on this CPU" in report.obstacle
 
 

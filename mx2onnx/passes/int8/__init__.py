@@ -13,8 +13,9 @@ _FIRST_OPSET_WITH_KERNELS = 13
 def is_int8(step: Step) -> bool:
     """Fused attention has the same converters in float32, with `quantized` false."""
     has_int8_converter = step.converter.is_built_in and ".quantized." in step.converter.module
-    is_optional = "quantized" in step.converter.signature.attributes
-    return has_int8_converter and (not is_optional or step.arguments.get("quantized", False))
+    switch = step.converter.signature.attributes.get("quantized")
+    is_quantized = switch is None or step.arguments.get("quantized", switch.default)
+    return has_int8_converter and is_quantized
 
 
 def arrange_int8(model: OnnxModel) -> None:
