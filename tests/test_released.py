@@ -92,6 +92,26 @@ def test_stored_files_are_verified(path, request):
         assert report.ok and [output.name for output in report.outputs] == ["act_output", "counts"]
 
 
+def test_stored_options_for_deploying_are_read_back_and_verified(request):
+    path = RELEASED / "image-format-1.onnx"
+    pixels = mx2onnx.Preprocess(
+        uint8=True, nhwc=True, bgr=True, mean=(120, 110, 100), std=(58, 57, 56)
+    )
+    assert mx2onnx.Options.from_metadata(metadata_of(onnx.load(path))) == mx2onnx.Options(
+        mxnet_version="1.9.1",
+        dequantize=True,
+        intgemm_layout="plain",
+        precision="float16",
+        preprocess={"data": pixels},
+        model_dtypes={"data": "float32"},
+        target="web",
+    )
+    if has_mxnet(1):
+        request.getfixturevalue("shared_mxnet")
+    report = mx2onnx.verify(RELEASED / "image-symbol.json", RELEASED / "image-0000.params", path)
+    assert report.ok if has_mxnet(1) else not report.failed
+
+
 def test_a_plugin_as_it_was_released():
     with mx2onnx.local_converters(plugins=False):
         runpy.run_path(str(RELEASED / "example_plugin.py"))
