@@ -18,7 +18,7 @@ CHUNK_BYTES = 1 << 20
 _STRIP_COLUMNS = 32
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Tensor:
     """An array's type and shape, and a way to get its values as flat pieces in C order."""
 

@@ -9,7 +9,7 @@ from ..errors import ExportError
 from ..read.symbol import Entry, Layer, walk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Step:
     """A layer, its converter, and the keyword arguments to call that with."""
 

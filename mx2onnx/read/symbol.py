@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     output: int
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Layer:
     """A node of MXNet's graph: an operator or a variable. Names are not unique."""
 

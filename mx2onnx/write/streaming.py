@@ -66,9 +66,9 @@ class Layout:
                 graph += _field(
                     _INITIALIZER, [header.SerializeToString(), *_field(_RAW_DATA, [tensor])]
                 )
-        rest = onnx.ModelProto()
-        rest.CopyFrom(model.proto)
-        rest.ClearField("graph")
+        fields = {field.name: value for field, value in model.proto.ListFields()}
+        del fields["graph"]
+        rest = onnx.ModelProto(**fields)
         self.parts = [rest.SerializeToString(), *_field(_GRAPH, graph)]
         self.fits_one_file = _length(self.parts) <= PROTOBUF_LIMIT
 
