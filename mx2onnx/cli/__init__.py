@@ -1,5 +1,6 @@
 """The `mx2onnx` command."""
 
+import gc
 from collections.abc import Sequence
 
 from . import arguments
@@ -11,4 +12,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         flags = arguments.parse(argv)
         from . import commands  # Only now, so that --help need not wait for onnx.
 
+        if argv is None:  # The process is the command's own.
+            gc.freeze()  # The modules stay, so the garbage collector need not visit them again.
         return commands.run(flags)
