@@ -74,6 +74,7 @@ def crop(g: Builder, image: Value, *, x: int, y: int, width: int, height: int) -
 
 @register("_image_adjust_lighting")
 def adjust_lighting(g: Builder, x: Value, *, alpha: tuple[float, float, float]) -> Value:
+    """Limits: an image of one channel is passed on. MXNet leaves its result unwritten."""
     g.need_rank(x, 3)
     if x.shape[2] == 1:
         return x

@@ -102,6 +102,9 @@ def scatter_divide(g: Builder, a: Value, b: Value, *, stype: Storage = "default"
     Limits: a sparse input must come straight from a variable or a `cast_storage`. A 0, or a row of
     them, counts as not stored.
     """
+    if stype == "row_sparse" and a.dtype.kind != "f":  # An integer division by 0 stops a runtime.
+        g.need_shape(b, a.shape, "its divisor")
+        b = g.with_shape(g.Where(_is_stored(g, a, stype), b, 1), a.shape)
     quotient = g.call("elemwise_div", a, b)
     return quotient if stype == "csr" else _only_where_stored(g, quotient, a, stype)
 
@@ -115,8 +118,12 @@ def _only_where_stored(g: Builder, result: Value, x: Value, stype: Storage) -> V
             "sparse ones, so ONNX cannot tell which those are. Cast that input to dense storage "
             "first, with `cast_storage`."
         )
+    return g.with_shape(g.Where(_is_stored(g, x, stype), result, 0), x.shape)
+
+
+def _is_stored(g: Builder, x: Value, stype: Storage) -> Value:
     is_stored = g.cast(x, bool)
     if stype == "row_sparse":
         flags = g.cast(is_stored, np.float32)
         is_stored = g.Greater(g.reduce("ReduceSum", flags, range(1, x.rank), keepdims=True), 0)
-    return g.with_shape(g.Where(is_stored, result, 0), x.shape)
+    return is_stored

@@ -118,7 +118,9 @@ def percentile(
     else:
         share = place - below if interpolation == "linear" else (above - below) / 2
         share = g.unsqueeze(share, *range(q.rank, q.rank + ordered.rank - 1))
-        y = at(below) * g.cast(1 - share, dtype) + at(above) * g.cast(share, dtype)
+        # MXNet reads the next value even where its share is 0, which shows if that is infinite.
+        following = g.Min(below + 1, g.as_value(count - 1, np.float32))
+        y = at(below) * g.cast(1 - share, dtype) + at(following) * g.cast(share, dtype)
     return g.reshape(y, [*q.shape, *reduced_shape(x, axes, keepdims)])
 
 

@@ -1,19 +1,23 @@
-"""Telling the `_scatter_*` layers how their input is stored, since they skip absent entries."""
+"""Layers that skip the absent entries of a sparse input, where a dense 0 would not give 0."""
 
 from collections.abc import Sequence
 
 from ..read.aliases import canonical
-from ..read.symbol import Layer
+from ..read.symbol import Entry, Layer
 
 _SCATTERS = {"_scatter_elemwise_div", "_scatter_minus_scalar", "_scatter_plus_scalar"}
+_DIVISION = "broadcast_div"
 _DECLARED = {"1": "row_sparse", "2": "csr"}
 # These give a dense result, however their inputs are stored.
 _ALWAYS_DENSE = {"Convolution", "Embedding", "FullyConnected", "_contrib_SparseEmbedding"}
 
 
 def mark_storage(layers: Sequence[Layer]) -> None:
-    """Set `stype` on each of those layers. `layers` lists each layer after its inputs."""
-    if not any(layer.op in _SCATTERS for layer in layers):
+    """Set `stype` on the `_scatter_*` layers, and guard the divisions of a csr matrix.
+
+    `layers` lists each layer after its inputs.
+    """
+    if not any(layer.op in _SCATTERS or canonical(layer.op) == _DIVISION for layer in layers):
         return
     storage: dict[Layer, str] = {}
     for layer in layers:
@@ -21,6 +25,19 @@ def mark_storage(layers: Sequence[Layer]) -> None:
         storage[layer] = _storage_of(layer, of_inputs)
         if layer.op in _SCATTERS and of_inputs:
             layer.attrs["stype"] = of_inputs[0]
+        if canonical(layer.op) == _DIVISION and of_inputs == ["csr", "default"]:
+            _divide_absent_entries_by_one(layer)
+
+
+def _divide_absent_entries_by_one(division: Layer) -> None:
+    """So that they stay 0 where the divisor is 0, as for a feature that never occurs."""
+
+    def apply(op: str, *inputs: Entry) -> Entry:
+        return Entry(Layer(op, f"{division.name}_{op}", {}, list(inputs)), 0)
+
+    matrix, divisor = division.inputs
+    ones = apply("ones_like", matrix)
+    division.inputs = [matrix, apply("where", matrix, apply("broadcast_mul", ones, divisor), ones)]
 
 
 def declared_storage(variable: Layer) -> str:

@@ -89,6 +89,16 @@ def test_layer_norm(roundtrip, axis, dtype):
     roundtrip("LayerNorm", x, *weights, axis=axis, eps=0.01, output_mean_var=True, outputs=3)
 
 
+@pytest.mark.parametrize("source", ["uint8", "int32", "float16", "float64"])
+def test_layer_norm_after_a_cast(roundtrip, source):
+    x = floats(2, 5, low=0, high=9).astype(source)
+    roundtrip("LayerNorm", layer("Cast", x, dtype="float32"), *affine(5))
+
+
+def test_layer_norm_after_a_comparison(roundtrip):
+    roundtrip("LayerNorm", layer("_lesser_scalar", floats(2, 5), scalar=0), *affine(5))
+
+
 def test_layer_norm_is_one_node_from_opset_17(roundtrip, make_case):
     inputs = floats(2, 3, 4), *affine(4)
     assert roundtrip("LayerNorm", *inputs).op_types == ["LayerNormalization"]

@@ -1,6 +1,6 @@
 import pytest
 
-from mx2onnx.testing import floats, weight
+from mx2onnx.testing import floats, layer, weight
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,13 @@ def test_batch_dot(roundtrip):
 def test_transposed_float64_loads_in_every_onnxruntime(roundtrip, side):
     a, b = floats(2, 3, 3).astype("float64"), floats(2, 3, 3, seed=1).astype("float64")
     roundtrip("batch_dot", a, b, **{side: True})
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (2, 5, 3), (5, 5)])
+def test_a_transposed_matrix_times_a_vector(roundtrip, shape):
+    """onnxruntime's own fusion of the two nodes ignores the transpose."""
+    matrix = layer("SwapAxis", floats(*shape), dim1=len(shape) - 2, dim2=len(shape) - 1)
+    roundtrip("_npi_matmul", matrix, floats(5, seed=1), mxnet=2)
 
 
 @pytest.mark.parametrize(("op", "mxnet"), [("_np_dot", 1), ("_npi_dot", 2), ("_npi_matmul", 2)])

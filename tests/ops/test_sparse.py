@@ -68,3 +68,16 @@ def test_what_mxnet_cannot_compute_is_refused(refused):
     refused("only axis 0 or axis 1", "_square_sum", TABLE)
     refused("only axis 0 or axis 1", "_square_sum", TABLE, axis=1, exclude=True)
     refused("None or 1", "_contrib_getnnz", TABLE, axis=0)
+
+
+def test_an_absent_row_of_integers_is_not_divided_by_zero(roundtrip):
+    divisor = np.int32([[2, 1, 3], [0, 0, 0], [1, 2, 2], [1, 4, 1]])
+    roundtrip("_scatter_elemwise_div", stored((GAPS * 9).astype("int32")), divisor)
+
+
+@pytest.mark.parametrize(
+    "divisor", [np.float32([2, 0, -1]), np.float32([[0, 3, 1]]), np.float32([[2], [0], [1], [4]])]
+)
+def test_absent_entries_of_a_csr_matrix_are_not_divided_by_zero(roundtrip, divisor):
+    result = roundtrip("broadcast_div", stored(TABLE, "csr"), weight(divisor))
+    assert not np.isnan(result.outputs[0]).any()

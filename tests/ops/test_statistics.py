@@ -25,6 +25,12 @@ def test_percentile(roundtrip, interpolation):
     roundtrip("_npi_percentile", floats(2, 4, 3), q, axis=(0, 2), interpolation=interpolation)
 
 
+@pytest.mark.parametrize("interpolation", ["linear", "midpoint"])
+def test_percentile_beside_infinities(roundtrip, interpolation):
+    x, q = np.float32([2, -np.inf, 1, np.inf, 3]), np.float32([0, 10, 25, 50, 75, 90, 100])
+    roundtrip("_npi_percentile", x, q, interpolation=interpolation)
+
+
 def test_scalar_percentile(roundtrip):
     roundtrip("_npi_percentile", np.array([[5, 1], [9, 2]], "i4"), q_scalar=40, keepdims=True)
 

@@ -37,8 +37,10 @@ def layer_normalization(
     axes = list(range(g.axis(x, axis), x.rank))
     wide = g.cast(x, np.promote_types(x.dtype, np.float32))
     centred = wide - g.ReduceMean(wide, axes)
-    # In float64, onnxruntime 1.23's fused kernel loses the epsilon. Avoiding Pow prevents fusion.
-    squares = centred * centred if x.dtype == np.float64 else g.Pow(centred, 2.0)
+    # Avoiding Pow prevents the fusion. In float64, onnxruntime 1.23's kernel loses the epsilon.
+    # The fusion also swallows a Cast before it, even from a type that the kernel does not take.
+    may_fuse = {x.dtype.name, x.before_cast.dtype.name} <= {"float16", "bfloat16", "float32"}
+    squares = g.Pow(centred, 2.0) if may_fuse else centred * centred
     variance = g.ReduceMean(squares, axes)
     y = g.cast(centred / g.Sqrt(variance + epsilon), x.dtype) * scale
     return y if bias is None else y + bias

@@ -67,6 +67,12 @@ def middle_left_unwritten(attrs, inputs, outputs):
     return not np.array_equal(np.sort(inputs[0], None), np.sort(outputs[0], None), equal_nan=True)
 
 
+@rule("_image_adjust_lighting")
+def grey_image_left_unwritten(attrs, inputs, outputs):
+    """With one channel, the kernel returns before it writes anything."""
+    return inputs[0].shape[-1] == 1
+
+
 @rule("_npi_advanced_indexing")
 def empty_index_of_several_axes(attrs, inputs, outputs):
     """The result then lacks some of those axes."""
