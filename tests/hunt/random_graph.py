@@ -71,6 +71,8 @@ class Graph:
                 return True
             except Discarded as reason:
                 self.setting.discards.add(str(reason))
+            except FloatingPointError:  # 2.0 raises this where a draw makes it divide by 0.
+                continue
             except (Rejected, mx.MXNetError, ValueError, TypeError, IndexError, KeyError):
                 continue
         return False

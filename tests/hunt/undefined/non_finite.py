@@ -67,6 +67,12 @@ def infinity_in_a_normalization(attrs, inputs, outputs):
     return has_infinity(*inputs)
 
 
+@rule("_npi_where")
+def non_finite_that_is_not_chosen(attrs, inputs, outputs):
+    """The plain kernel selects. oneDNN's, in 2.0, adds the two sides, each times a mask."""
+    return (np.isnan(outputs[0]) & ~np.isnan(np.where(*inputs))).any()
+
+
 @rule(FACTORIZING)
 def non_finite_in_a_factorization(attrs, inputs, outputs):
     """Where it spreads depends on the zeros that the build's LAPACK skips."""

@@ -75,8 +75,8 @@ def grey_image_left_unwritten(attrs, inputs, outputs):
 
 @rule("_npi_advanced_indexing")
 def empty_index_of_several_axes(attrs, inputs, outputs):
-    """The result then lacks some of those axes."""
-    return inputs[1].size == 0 and inputs[1].ndim > 1
+    """The kernel returns before it sets the shape, so the result lacks some axes."""
+    return inputs[1].size == 0 and (inputs[1].ndim > 1 or inputs[0].size == 0)
 
 
 @rule("scatter_nd")
