@@ -12,7 +12,7 @@ _DECLARED = {"1": "row_sparse", "2": "csr"}
 _ALWAYS_DENSE = {"Convolution", "Embedding", "FullyConnected", "_contrib_SparseEmbedding"}
 
 
-def mark_storage(layers: Sequence[Layer]) -> None:
+def apply_storage_rules(layers: Sequence[Layer]) -> None:
     """Set `stype` on the `_scatter_*` layers, and guard the divisions of a csr matrix.
 
     `layers` lists each layer after its inputs.

@@ -11,7 +11,7 @@ from .faults import faults_of
 from .npx_attributes import restore_attributes
 from .releases import LATEST, RULES, Rule, Version, dotted, numbers
 from .shapeless import shape_constants
-from .storage import mark_storage
+from .storage import apply_storage_rules
 
 # Before 0.9 a node did not list its auxiliary states: (inputs before them, their names).
 _UNLISTED_STATES = {
@@ -71,7 +71,7 @@ def upgrade(saved: Symbol, mxnet_version: str | None = None) -> Upgraded:
             elif is_unknown and rule.today == "differs" and _concerns(rule, origin):
                 warnings[origin].append(f"{origin}: {_doubt(rule)}")
     shape_constants(symbol)
-    mark_storage(layers)
+    apply_storage_rules(layers)
     return Upgraded(symbol, release, warnings, completed)
 
 

@@ -30,8 +30,10 @@ def matmul(g: TensorBuilder, a: Any, b: Any) -> Value | None:
     It ignores the Transpose of a matrix that is multiplied with a vector, so the vector becomes a
     column. 1.23 has no float64 kernel, so there a Concat of one input keeps the two nodes apart.
     """
-    if isinstance(a, Value) and a.rank > 1 and g.as_value(b, a.dtype).rank == 1:
-        return g.squeeze(g.MatMul(a, g.unsqueeze(g.as_value(b, a.dtype), 1)), -1)
+    if isinstance(a, Value) and a.rank > 1:
+        b = g.as_value(b, a.dtype)
+        if b.rank == 1:
+            return g.squeeze(g.MatMul(a, g.unsqueeze(b, 1)), -1)
     if not (_is_transposed_float64(a) or _is_transposed_float64(b)):
         return None
     a, b = (g.emit("Concat", x, axis=0)[0] if _is_transposed_float64(x) else x for x in (a, b))
